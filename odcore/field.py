@@ -1,0 +1,230 @@
+"""Finds the camera's field and maps it onto the canonical 512 px square."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from odcore.io.decode import decode
+from odcore.io.photograph import Photograph
+
+FIELD_SIZE = 512
+TYPICAL_RADIUS = FIELD_SIZE / 13
+"""A disc's radius in canonical pixels, for a 45 degree camera."""
+
+_THUMBNAIL = 224
+_RIM_POINTS = 96
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Maps original pixels to canonical ones and back. Both have centres at whole numbers."""
+
+    width: int
+    height: int
+    left: float
+    top: float
+    scale: float
+    """Original pixels to one canonical pixel."""
+
+    def to_original(self, x: float, y: float) -> tuple[float, float]:
+        return self.left + (x + 0.5) * self.scale - 0.5, self.top + (y + 0.5) * self.scale - 0.5
+
+    def to_canonical(self, x: float, y: float) -> tuple[float, float]:
+        return (x + 0.5 - self.left) / self.scale - 0.5, (y + 0.5 - self.top) / self.scale - 0.5
+
+    def restore(self, canonical: np.ndarray) -> np.ndarray:
+        """Resample a canonical map, of any resolution, to the photograph's own size."""
+        scale = self.scale * FIELD_SIZE / len(canonical)
+        return resample(canonical, -self.left / scale, -self.top / scale, 1 / scale, (self.width, self.height))
+
+    def canonical(self, original: np.ndarray) -> np.ndarray:
+        """Resample a map of the photograph's own size, such as a mask, to the canonical square."""
+        return resample(original, self.left, self.top, self.scale, (FIELD_SIZE, FIELD_SIZE))
+
+
+@dataclass(frozen=True)
+class Field:
+    """The canonical picture. Its green channel is zero outside the field and only there."""
+
+    pixels: np.ndarray
+    frame: Frame
+    single: bool = True
+    """False for a stereo pair, a montage or anything else that is not one camera field."""
+    eye: str | None = None
+    """The eye that the file itself names."""
+
+
+def resample(image: np.ndarray, left: float, top: float, step: float, size: tuple[int, int]) -> np.ndarray:
+    """Cut `size` pixels of side `step` from the corner (`left`, `top`), padding with zeros."""
+    while step >= 2 and min(image.shape[:2]) >= 2:  # Bilinear sampling alone would skip pixels.
+        even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
+        image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        left, top, step = left / 2, top / 2, step / 2
+    shift = step / 2 - 0.5
+    matrix = np.array([[step, 0, left + shift], [0, step, top + shift]])
+    return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def field_mask(pixels: np.ndarray) -> np.ndarray:
+    """255 inside the field of a canonical picture and 0 outside."""
+    return cv2.threshold(cv2.extractChannel(pixels, 1), 0, 255, cv2.THRESH_BINARY)[1]
+
+
+def apply_mask(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Black out all but `mask`, so that `field_mask` gives it back."""
+    return cv2.copyTo(cv2.max(pixels, _ones(pixels.shape)), mask)
+
+
+@cache
+def _ones(shape: tuple[int, ...]) -> np.ndarray:
+    return np.ones(shape, np.uint8)
+
+
+def read_field(data: bytes) -> Field:
+    """Decode a file no larger than its field needs, and find the field."""
+    photograph = decode(data, FIELD_SIZE)
+    field = find_field(photograph)
+    enlargement = photograph.step / field.frame.scale
+    if photograph.step > 1 and enlargement > 1.25:  # Wide margins left the field short of pixels.
+        return find_field(decode(data, int(min(photograph.pixels.shape[:2]) * enlargement)))
+    return field
+
+
+def find_field(photograph: Photograph) -> Field:
+    """Crop a photograph to its field and scale the field's diameter to `FIELD_SIZE`."""
+    thumbnail, corner, step = _thumbnail_without_margins(photograph.pixels)
+    outline, centre, radius, single = _outline(thumbnail)
+    scale = 2 * radius * step / FIELD_SIZE
+    left, top = corner + (centre + 0.5 - radius) * step
+    pixels = resample(photograph.pixels, left, top, scale, (FIELD_SIZE, FIELD_SIZE))
+
+    mask = np.zeros((FIELD_SIZE, FIELD_SIZE), np.uint8)
+    polygon = (outline - centre + radius) * FIELD_SIZE / (2 * radius) - 0.5
+    cv2.fillConvexPoly(mask, np.round(polygon * 16).astype(np.int32), 255, shift=4)
+    # The rim blends retina with background, and would pass for a vessel.
+    inner = cv2.erode(mask, np.ones((5, 5), np.uint8))
+
+    frame = Frame(
+        photograph.width,
+        photograph.height,
+        left=float(photograph.origin[0] + left * photograph.step),
+        top=float(photograph.origin[1] + top * photograph.step),
+        scale=float(scale * photograph.step),
+    )
+    return Field(apply_mask(pixels, inner), frame, single, photograph.eye)
+
+
+def _thumbnail_without_margins(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """A small copy without flat margins of any colour, its corner, and the side of its pixels."""
+
+    def shrink(corner: np.ndarray, extent: np.ndarray) -> tuple[np.ndarray, float]:
+        step = float(extent.max()) / _THUMBNAIL
+        width, height = np.maximum(extent / step + 1e-6, 1).astype(int)
+        shift = corner + step / 2 - 0.5
+        matrix = np.array([[step, 0, shift[0]], [0, step, shift[1]]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(pixels, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE), step
+
+    whole, step = shrink(np.zeros(2), np.array(pixels.shape[1::-1]))
+    grey = cv2.medianBlur(cv2.cvtColor(whole, cv2.COLOR_RGB2GRAY), 3)
+    low, high = np.zeros(2, int), np.array(grey.shape[::-1])
+    for _ in range(3):  # A margin may lie inside another.
+        window = grey[low[1] : high[1], low[0] : high[0]]
+        columns, rows = (np.flatnonzero(np.ptp(window, axis=axis) > 1) for axis in (0, 1))
+        if min(len(columns), len(rows)) < 16:
+            break
+        low, high = low + np.array([columns[0], rows[0]]), low + np.array([columns[-1], rows[-1]]) + 1
+    if (high - low).max() > 0.7 * _THUMBNAIL:
+        return whole[low[1] : high[1], low[0] : high[0]], low * step, step
+    closer, closer_step = shrink(low * step, (high - low) * step)
+    return closer, low * step, closer_step
+
+
+def _outline(thumbnail: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, bool]:
+    """The field's convex outline, centre and radius, and whether it is one field."""
+    red, green, blue = cv2.split(cv2.medianBlur(thumbnail, 3))
+    level = cv2.max(cv2.max(red, green), blue)
+    paper = _white_surround(cv2.min(cv2.min(red, green), blue))
+    picture = np.sort(level[::3, ::3][paper[::3, ::3] == 0])
+    dark, lit = picture[[len(picture) // 50, len(picture) * 3 // 4]].astype(float) if len(picture) else (0.0, 0.0)
+    if dark > 60:  # No black surround: a crop from inside the field, or a field on white.
+        dark = 0.0
+
+    fallback = None
+    for share in (0.12, 0.05, 0.25):  # A dim rim needs a lower threshold, a glow round it a higher one.
+        lit_area = cv2.threshold(level, dark + max(1.5, share * (lit - dark)), 255, cv2.THRESH_BINARY)[1]
+        # The opening removes burnt-in text and the seam between white and black.
+        lit_area = cv2.morphologyEx(cv2.subtract(lit_area, paper), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+        contours = cv2.findContours(lit_area, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+        if not contours:
+            continue
+        largest, *others = sorted(contours, key=cv2.contourArea, reverse=True)
+        alone = not others or cv2.contourArea(others[0]) < 0.3 * cv2.contourArea(largest)
+        circle = _fit_circle(largest[:, 0].astype(float), level.shape)
+        if circle is not None:
+            return _clipped_circle(*circle, largest), *circle, alone
+        fallback = fallback or (largest, alone)
+
+    height, width = level.shape
+    frame = np.array([[[0, 0]], [[width - 1, 0]], [[width - 1, height - 1]], [[0, height - 1]]], np.int32)
+    contour, alone = fallback or (frame, True)
+    x, y, width, height = cv2.boundingRect(contour)
+    hull = cv2.convexHull(contour)
+    compact = max(width, height) < 1.8 * min(width, height) and cv2.contourArea(contour) >= 0.95 * cv2.contourArea(hull)
+    centre = np.array([x + (width - 1) / 2, y + (height - 1) / 2])
+    return hull[:, 0].astype(float), centre, max(width, height) / 2, alone and compact
+
+
+def _white_surround(darkest_channel: np.ndarray) -> np.ndarray:
+    """White that reaches a corner. An overexposed rim is white too, but the corners are not."""
+    white = cv2.threshold(darkest_channel, 243, 1, cv2.THRESH_BINARY)[1]
+    height, width = white.shape
+    for x, y in ((0, 0), (width - 1, 0), (0, height - 1), (width - 1, height - 1)):
+        if white[y, x] == 1:
+            cv2.floodFill(white, None, (x, y), 255)
+    return cv2.threshold(white, 1, 255, cv2.THRESH_BINARY)[1]
+
+
+def _fit_circle(contour: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, float] | None:
+    """The circle that most of the rim lies on, ignoring straight cuts, notches and shadows."""
+    low, high = contour.min(axis=0), contour.max(axis=0)
+    rim = contour[((contour > low + 1) & (contour < high - 1)).all(axis=1)]
+    if len(rim) < 40:
+        return None
+    points = rim[np.linspace(0, len(rim) - 1, _RIM_POINTS).astype(int)]
+    # x^2 + y^2 = 2ax + 2by + c is linear in the centre (a, b) and c.
+    design = np.column_stack([2 * points, np.ones(_RIM_POINTS)])
+    target = (points**2).sum(axis=1)
+
+    def gaps(circles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        radii = np.sqrt(np.abs(circles[..., 2] + (circles[..., :2] ** 2).sum(axis=-1)))
+        distances = np.hypot(points[:, 0] - circles[..., :1], points[:, 1] - circles[..., 1:2])
+        return distances - radii[..., None], radii
+
+    starts = np.arange(0, _RIM_POINTS, 4)[:, None]
+    triples = np.vstack([starts + gap * np.arange(3) for gap in (12, 21, 32)]) % _RIM_POINTS
+    triples = triples[np.abs(np.linalg.det(design[triples])) > 1]
+    if not len(triples):
+        return None
+    circles = np.linalg.solve(design[triples], target[triples][..., None])[..., 0]
+    offsets = gaps(circles)[0]
+    circle = circles[((np.abs(offsets) < 1.2).sum(axis=1) - 2 * (offsets > 3).sum(axis=1)).argmax()]
+    for _ in range(2):
+        on_rim = np.abs(gaps(circle)[0]) < 1.5
+        if on_rim.sum() < 3:
+            return None
+        circle = np.linalg.lstsq(design[on_rim], target[on_rim], rcond=None)[0]
+
+    radius = float(gaps(circle)[1]) + 0.5
+    spilling = (np.hypot(*(contour - circle[:2]).T) > radius + 4).mean()
+    plausible = 0.15 * max(shape) < radius < 0.6 * np.hypot(*(high - low))
+    return (circle[:2], radius) if on_rim.mean() > 0.35 and spilling < 0.08 and plausible else None
+
+
+def _clipped_circle(centre: np.ndarray, radius: float, contour: np.ndarray) -> np.ndarray:
+    """The circle as a polygon, less what the sensor or a crop cut off."""
+    angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
+    circle = centre + (radius - 0.5) * np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.clip(circle, contour.min(axis=(0, 1)), contour.max(axis=(0, 1)))

@@ -1,0 +1,1 @@
+"""Photograph and label readers."""

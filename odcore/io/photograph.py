@@ -1,0 +1,77 @@
+"""A decoded photograph, and the conversion of any pixel layout to 8-bit RGB."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from odcore.errors import PhotographError
+
+MAX_PIXELS = 150_000_000
+MAX_BYTES = 1_000_000_000
+MIN_SIDE = 64
+
+
+@dataclass(frozen=True)
+class Photograph:
+    """8-bit RGB pixels, upright, perhaps at a fraction of the photograph's `width` and `height`."""
+
+    pixels: np.ndarray
+    width: int
+    height: int
+    step: int = 1
+    """Original pixels to one of `pixels`."""
+    origin: tuple[int, int] = (0, 0)
+    """The corner of `pixels` in original pixels."""
+    eye: str | None = None
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise too_many_pixels()
+    if min(width, height) < MIN_SIDE:
+        raise PhotographError(f"too small: under {MIN_SIDE} pixels a side")
+
+
+def too_many_pixels() -> PhotographError:
+    return PhotographError(f"too large: over {MAX_PIXELS // 10**6} megapixels")
+
+
+def several_frames() -> PhotographError:
+    return PhotographError("the file holds several frames or a volume, not one photograph")
+
+
+def from_array(array: np.ndarray, eye: str | None = None) -> Photograph:
+    """Accept grey, RGB or RGBA pixels, as 8 or 16-bit integers or floats."""
+    if array.ndim not in (2, 3) or (array.ndim == 3 and array.shape[2] > 4):
+        raise PhotographError(f"expected height x width, with 1 to 4 channels last; got shape {array.shape}")
+    if array.dtype.kind not in "uif":
+        raise PhotographError(f"expected integer or float pixels; got {array.dtype}")
+    height, width = array.shape[:2]
+    check_size(width, height)
+    array = array.reshape(height, width, -1)
+    has_alpha = array.shape[2] in (2, 4)
+    pixels = _eight_bits(array[..., :-1] if has_alpha else array)
+    if pixels.shape[2] == 1:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    if has_alpha and array[..., -1].any():  # Some writers leave an unused alpha channel at zero.
+        pixels = cv2.copyTo(pixels, (array[..., -1] > 0).view(np.uint8))
+    return Photograph(pixels, width, height, eye=eye)
+
+
+def _eight_bits(array: np.ndarray) -> np.ndarray:
+    """Scale by the bits in use, since 10 to 14 are often held in 16 with nothing to say so."""
+    if array.dtype == np.uint8:
+        return np.ascontiguousarray(array)
+    low, high = float(array.min()), float(array.max())
+    if not np.isfinite([low, high]).all():
+        raise PhotographError("the pixels hold NaN or infinity")
+    if low < -0.1 * high:
+        raise PhotographError("the pixels hold negative values: pass them as photographed, not standardised")
+    if array.dtype.kind == "f" and high < 2:
+        white = 1.0
+    else:
+        white = next((2.0**bits - 1 for bits in (8, 10, 12, 14, 16) if high < 2**bits), high)
+    if array.dtype != np.uint16:
+        array = np.maximum(array, 0, dtype=np.float32)
+    return cv2.convertScaleAbs(array, alpha=255 / white).reshape(array.shape)

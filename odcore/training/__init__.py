@@ -1,0 +1,1 @@
+"""Augmentation and fitting. Only `architecture` and `descent` import torch."""

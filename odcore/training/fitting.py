@@ -1,0 +1,210 @@
+"""Fits a whole model: networks, the papers' evidence, calibration, and a check against the model it started from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from odcore.errors import OdscreenError
+from odcore.evidence import FEWEST_DISCS, Evidence
+from odcore.features import Sample
+from odcore.field import TYPICAL_RADIUS
+from odcore.locators import DEFAULT_METHOD, METHODS
+from odcore.locators.base import Candidate, calibrate
+from odcore.model import Model
+from odcore.networks import Network
+from odcore.prior import fit_prior
+from odcore.status import OK_CONFIDENCE
+from odcore.training.example import Example, split
+from odcore.training.trials import Trial, ablation, degraded_copies, outcomes
+from odcore.training.vessel_patches import draw_patches
+from odcore.training.views import Subject
+from odcore.truth import Truth
+
+SCRATCH_STEPS = 3000
+"""The finder's steps from ImageNet's weights. The refiner takes twice as many, the tracer half."""
+FEWEST_TO_CALIBRATE = 12
+"""Held-out discs, which takes about 45 labels."""
+
+_COPIES_A_PHOTOGRAPH = 45
+_MOST_COPIES = 3000
+_MOST_FOR_THE_PAPERS = 1000
+_PRIOR_WORTH = 100
+"""How many labels the starting model's prior counts for."""
+
+Stage = Callable[[str, int], Callable[[], None]]
+"""Announces a stage and its number of steps, and returns what to call after each."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    steps: int | None = None
+    """The finder's steps; 0 keeps the networks. By default it follows the number of labels."""
+    force: bool = False
+
+
+def fit_model(
+    examples: Sequence[Example], base: Model | None, recipe: Recipe, stage: Stage = lambda *_: lambda: None
+) -> Model:
+    """Start from `base`, or without one from ImageNet's weights. `training["notes"]` says what was kept."""
+    examples = sorted({example.hash: example for example in examples}.values(), key=lambda example: example.hash)
+    seen = base.training["fitted_on"] if base else []
+    fitting, held = split(examples, set(seen))
+    discs, held_discs = (sum(example.truth.disc is not None for example in part) for part in (fitting, held))
+    if discs < FEWEST_DISCS or (not base and held_discs < FEWEST_TO_CALIBRATE):
+        raise OdscreenError(
+            f"{discs + held_discs} labelled discs are too few to train on; that takes {'5' if base else 'about 45'}."
+        )
+    if base and not recipe.force:
+        _check_labels(examples, base)
+
+    notes: list[str] = []
+    networks = _networks(fitting, base, recipe, stage, notes)
+    refit = base is None or held_discs >= FEWEST_TO_CALIBRATE
+    if base and not refit:
+        notes.append(
+            f"{held_discs} held-out discs are too few to calibrate on ({FEWEST_TO_CALIBRATE} are needed), so the "
+            "starting model's calibration is kept, and with it the eigen-discs and likelihood ratios."
+        )
+        evidence = base.evidence
+    else:
+        evidence = Evidence.fit([example.sample for example in fitting], [example.truth for example in fitting])
+    if base:
+        own, share = fit_prior([e.truth.disc for e in fitting if e.truth.disc]), discs / (discs + _PRIOR_WORTH)
+        evidence = replace(
+            evidence, log_prior=np.log(share * np.exp(own) + (1 - share) * np.exp(base.evidence.log_prior))
+        )
+
+    training: dict[str, Any] = {
+        "started_from": base.identity if base else "ImageNet",
+        "seed": recipe.seed,
+        "notes": notes,
+        "fitted_on": sorted({*seen, *(example.key for example in fitting)}),
+        "calibrated_on": sorted(example.key for example in held if example.truth.labelled)
+        if refit or not base
+        else base.training["calibrated_on"],
+    }
+    model = Model(evidence, networks, base.calibrations if base else {}, training)
+    if not held_discs:
+        notes.append("The starting model was fitted on all these photographs, so there are no held-out figures.")
+        return model
+    return _calibrated_and_checked(model, base, [e for e in held if e.truth.labelled], refit, recipe, stage)
+
+
+def _check_labels(examples: Sequence[Example], base: Model) -> None:
+    """Labels in other units, or with x and y swapped, would teach nonsense that their own held-out share confirms."""
+    locator = base.locator(DEFAULT_METHOD)
+    findings = [(locator.locate(e.sample), e.truth) for e in [e for e in examples if e.truth.disc][:300]]
+    sure = [Candidate(found.centre, {}).hits(truth) for found, truth in findings if found.confidence >= OK_CONFIDENCE]
+    if len(sure) - sum(sure) > max(2, 0.3 * len(sure)):
+        raise OdscreenError(
+            f"{len(sure) - sum(sure)} of {len(sure)} labels are far from where the starting model is sure the disc is. "
+            "Are they in pixels of these files, with x first and the origin top left? If they are right, add --force."
+        )
+
+
+def _subjects(examples: Sequence[Example], base: Model | None) -> list[Subject]:
+    def expected_radius(example: Example) -> float:
+        if base is None or example.truth.disc is None:
+            return TYPICAL_RADIUS
+        best = example.sample.overview(base.networks["finder"]).discs[0]
+        return best.radius if Candidate(best.centre, {}).hits(example.truth) else TYPICAL_RADIUS
+
+    return [Subject(e.sample.pixels, e.truth, expected_radius(e)) for e in examples if e.truth.labelled]
+
+
+def _networks(
+    examples: Sequence[Example], base: Model | None, recipe: Recipe, stage: Stage, notes: list[str]
+) -> dict[str, Network]:
+    installed = all(map(find_spec, ("torch", "onnxscript")))
+    if base and (recipe.steps == 0 or not installed):
+        notes.append(
+            f"The starting model's networks are kept{'.' if installed else ': tuning them needs the training extra.'}"
+        )
+        return base.networks
+    masked = [example for example in examples if example.vessels is not None]
+    if not base and not (installed and masked and recipe.steps != 0):
+        raise OdscreenError("Training from scratch needs the training extra, some steps and a set with vessel masks.")
+    from odcore.training import descent
+
+    subjects = _subjects(examples, base)
+    steps = recipe.steps or (min(4 * len(subjects), 1000) if base else SCRATCH_STEPS)
+
+    def schedule(name: str, count: int) -> descent.Schedule:
+        return descent.Schedule(count, recipe.seed, base.networks[name].graph if base else None, stage(name, count))
+
+    unlabelled = [example.sample.pixels for example in examples if not example.truth.labelled]
+    networks = {"finder": Network(descent.fit_finder(subjects, unlabelled, schedule("finder", steps)))}
+    networks["refiner"] = Network(descent.fit_refiner(subjects, schedule("refiner", 2 * steps)))
+    if masked:
+        networks["tracer"] = Network(descent.fit_tracer(partial(draw_patches, masked), schedule("tracer", steps // 2)))
+    return (base.networks if base else {}) | networks
+
+
+def _calibrated_and_checked(
+    model: Model, base: Model | None, held: Sequence[Example], refit: bool, recipe: Recipe, stage: Stage
+) -> Model:
+    subjects = _subjects(held, base)
+    count = min(_COPIES_A_PHOTOGRAPH * len(held), _MOST_COPIES)
+    locators = {method: model.locator(method) for method in (METHODS if refit else [DEFAULT_METHOD])}
+    trials: dict[str, list[Trial]] = {method: [] for method in locators}
+    base_trials: list[Trial] = []
+    tick = stage("calibration", len(held) + count)
+
+    def attempt(sample: Sample, truth: Truth) -> None:
+        for method, locator in locators.items():
+            if method == DEFAULT_METHOD or len(trials[method]) < _MOST_FOR_THE_PAPERS:
+                trials[method].append((locator.candidates(sample), truth))
+        if base:
+            base_trials.append((base.locator(DEFAULT_METHOD).candidates(sample), truth))
+        tick()
+
+    for example in held:
+        attempt(example.sample, example.truth)
+    for sample, truth in degraded_copies(subjects, count, recipe.seed):
+        attempt(sample, truth)
+
+    if refit:
+        model = replace(model, calibrations={method: calibrate(tried) for method, tried in trials.items()})
+        model.training["ablation"] = ablation(trials[DEFAULT_METHOD], len(held))
+    results = {"new": outcomes(trials[DEFAULT_METHOD], [model.calibrations[DEFAULT_METHOD]] * (len(held) + count))}
+    if base:
+        results["starting"] = outcomes(base_trials, [base.calibrations[DEFAULT_METHOD]] * len(base_trials))
+    has_disc = np.array([truth.disc is not None for _, truth in trials[DEFAULT_METHOD]])
+    model.training["held_out"] = [
+        {"model": name, "on": part, **_figures(confidence[rows], right[rows], has_disc[rows])}
+        for part, rows in (("photographs", slice(len(held))), ("degraded copies", slice(len(held), None)))
+        for name, (confidence, right) in results.items()
+    ]
+    if base and not recipe.force:
+        _check_no_worse(*results["new"], *results["starting"])
+    return model
+
+
+def _figures(confidence: np.ndarray, right: np.ndarray, has_disc: np.ndarray) -> dict[str, float]:
+    sure = confidence >= OK_CONFIDENCE
+    discs = max(int(has_disc.sum()), 1)
+    return {
+        "count": len(right),
+        "within_1": int(right.sum()) / discs,
+        "ok": int((sure & has_disc).sum()) / discs,
+        "ok_wrong": int((sure & ~right).sum()),
+    }
+
+
+def _check_no_worse(
+    confidence: np.ndarray, right: np.ndarray, old_confidence: np.ndarray, old_right: np.ndarray
+) -> None:
+    """A sign test on the same held-out trials, at three standard deviations and two points."""
+    misleads, misled = (confidence >= OK_CONFIDENCE) & ~right, (old_confidence >= OK_CONFIDENCE) & ~old_right
+    for fault, now, before in (("misses the disc", ~right, ~old_right), ("is sure and wrong", misleads, misled)):
+        excess = int(now.sum() - before.sum())
+        if excess > max(3 * np.sqrt((now != before).sum()), 0.02 * len(now)):
+            raise OdscreenError(
+                f"The new model {fault} on {now.sum()} of {len(now)} held-out trials, the starting model on {before.sum()}. "
+                "It was not saved. Check the labels, or add --force."
+            )

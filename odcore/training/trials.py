@@ -1,0 +1,66 @@
+"""Degraded copies of held-out photographs: what calibration, the ablation and the safety check run on."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from odcore.calibration import Calibration
+from odcore.features import Sample
+from odcore.field import FIELD_SIZE, apply_mask
+from odcore.locators.base import Candidate, calibrate, choose
+from odcore.locators.fused import CLUE_GROUPS
+from odcore.metrics import auroc, calibration_error
+from odcore.training.views import Subject, impostor_view, whole_view
+from odcore.truth import Truth
+
+Trial = tuple[list[Candidate], Truth]
+
+_FOLDS = 5
+
+
+def degraded_copies(subjects: Sequence[Subject], count: int, seed: int) -> Iterator[tuple[Sample, Truth]]:
+    """Copy `i` is of subject `i % len(subjects)`, but for the one in twenty that is no retina at all."""
+    rng = np.random.default_rng(seed)
+    for index in range(count):
+        kind = rng.random()
+        if kind < 0.05:
+            view = impostor_view(FIELD_SIZE, rng)
+        else:
+            view = whole_view(subjects[index % len(subjects)], FIELD_SIZE, rng, fog=rng.random() if kind < 0.25 else 0)
+        yield Sample.of(apply_mask(view.pixels, (view.mask == 255).view(np.uint8))), view.truth
+
+
+def ablation(trials: Sequence[Trial], photographs: int) -> dict[str, dict[str, float | None]]:
+    """Out-of-fold figures of the fused model on parts of its evidence. A photograph's copies share a fold."""
+    everything = [clue for clues in CLUE_GROUPS.values() for clue in clues]
+    choices = {
+        "all the evidence": everything,
+        **{f"without the {name}": [c for c in everything if c not in clues] for name, clues in CLUE_GROUPS.items()},
+        "the finder alone": list(CLUE_GROUPS["finder"]),
+        "without either network": [c for c in everything if c not in CLUE_GROUPS["finder"] + CLUE_GROUPS["refiner"]],
+    }
+    folds = np.arange(len(trials)) % photographs % _FOLDS
+    figures = {}
+    for name, clues in choices.items():
+        reduced = [([Candidate(c.centre, {k: c.clues[k] for k in clues}) for c in cs], truth) for cs, truth in trials]
+        models = [calibrate(t for t, its in zip(reduced, folds, strict=True) if its != fold) for fold in range(_FOLDS)]
+        figures[name] = score(reduced, [models[fold] for fold in folds])
+    return figures
+
+
+def outcomes(trials: Sequence[Trial], calibrations: Sequence[Calibration]) -> tuple[np.ndarray, np.ndarray]:
+    """Each trial's confidence, and whether its answer is right."""
+    chosen = [choose(candidates, model) for (candidates, _), model in zip(trials, calibrations, strict=True)]
+    right = [best.hits(truth) for (best, _, _), (_, truth) in zip(chosen, trials, strict=True)]
+    return np.array([confidence for _, confidence, _ in chosen]), np.array(right)
+
+
+def score(trials: Sequence[Trial], calibrations: Sequence[Calibration]) -> dict[str, float | None]:
+    confidence, right = outcomes(trials, calibrations)
+    has_disc = np.array([truth.disc is not None for _, truth in trials])
+    return {
+        "within_1": float(right[has_disc].mean()) if has_disc.any() else None,
+        "auroc": auroc(confidence, right),
+        "calibration_error": calibration_error(confidence, right),
+        "log_loss": float(-np.log(np.where(right, confidence, 1 - confidence).clip(1e-6)).mean()),
+    }
