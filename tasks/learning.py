@@ -1,0 +1,64 @@
+"""The tasks that fit a model to labelled entries, and score one on them."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from odcore import pipeline
+from odcore.field import TYPICAL_RADIUS
+from odcore.metrics import Trial, dice
+from odcore.model import Model
+from odcore.training.example import Example
+from odcore.training.fitting import Recipe, Stage, fit_model
+from odscreen.tasks.sets import Entry, canonical_truth, load, read_mask
+from odscreen.tasks.stages import prepare_worker, stage
+from odscreen.tasks.store import Store
+
+_MOST_UNLABELLED = 200
+
+
+@dataclass(frozen=True)
+class Scored:
+    entry: Entry
+    trials: dict[str, Trial]
+    seconds: dict[str, float]
+    vessel_dice: float | None
+
+
+@stage
+def train(entries: list[Entry], base: Model | None, recipe: Recipe, announce: Stage) -> Model:
+    """Runs beside the flow, where the GPU and the training extra are."""
+    used = [entry for entry in entries if entry.truth.labelled or entry.vessels]
+    used += sorted(set(entries) - set(used), key=lambda entry: entry.hash)[:_MOST_UNLABELLED]
+    examples = []
+    for entry, field, sample in load(used):
+        vessels = None
+        if entry.vessels:
+            vessels = field.frame.canonical(
+                read_mask(entry.vessels, field.frame.width, field.frame.height) * np.uint8(255)
+            )
+        examples.append(Example(entry.hash, sample, canonical_truth(entry, field), vessels))
+    return fit_model(examples, base, recipe, announce)
+
+
+@stage(name="score", task_run_name="score {number}")
+def score(number: int, entries: list[Entry], methods: list[str], models: str, identity: str) -> list[Scored]:
+    """`models` is the store that holds the model."""
+    prepare_worker()
+    model, scored = Store(models).model(identity), []
+    for entry, field, sample in load(entries):
+        trials, seconds, overlap = {}, {}, None
+        for method in methods if entry.truth.labelled else []:
+            started = time.thread_time()
+            result = pipeline.localize(field, sample.features, model, method)
+            seconds[method] = time.thread_time() - started
+            trials[method] = Trial(result, entry.truth, TYPICAL_RADIUS * field.frame.scale)
+        if entry.vessels:
+            size = field.frame.width, field.frame.height
+            stored = Store(entry.store).batch(entry.batch).read("segment", [entry.row])[0]
+            inside = read_mask(entry.field_mask, *size) if entry.field_mask else np.ones(size[::-1], bool)
+            found = pipeline.vessel_mask(field.pixels, stored, field.frame, model) > 0
+            overlap = dice(found & inside, read_mask(entry.vessels, *size) & inside)
+        scored.append(Scored(entry, trials, seconds, overlap))
+    return scored

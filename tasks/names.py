@@ -1,0 +1,27 @@
+"""File names are users' text. These keep them text in tables, spreadsheets and terminals."""
+
+import re
+
+_UNWRITABLE = re.compile(r"[\udc80-\udcff]|\\(?=x[0-9a-f]{2})")
+_ESCAPE = re.compile(r"\\x([0-9a-f]{2})")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def portable(name: str) -> str:
+    r"""Write each byte that is not UTF-8 as `\xNN`. `native` undoes it."""
+    if name.isascii() and "\\" not in name:
+        return name
+    return _UNWRITABLE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", name)
+
+
+def native(name: str) -> str:
+    return _ESCAPE.sub(lambda match: "\\" if match[1] == "5c" else chr(0xDC00 + int(match[1], 16)), name)
+
+
+def for_spreadsheet(path: str) -> str:
+    """A leading `./` names the same file, and is neither a formula nor trimmed away."""
+    return f"./{path}" if path[0] in "=+-@'\"" or path[0].isspace() else path
+
+
+def for_terminal(text: str) -> str:
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text.encode(errors="backslashreplace").decode())

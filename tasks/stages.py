@@ -1,0 +1,136 @@
+"""The pipeline's stages as Prefect tasks. Each reads what the one before wrote, and can be repeated safely."""
+
+import socket
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cache, partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import polars as pl
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from odcore import pipeline
+from odcore.errors import OdscreenError
+from odcore.features import extract_features
+from odcore.field import FIELD_SIZE
+from odcore.io.decode import READER_VERSION
+from odcore.isolation import use_one_thread
+from odcore.vessels import segment_vessels
+from odscreen.tasks.folder import Folder
+from odscreen.tasks.reading import read_files
+from odscreen.tasks.store import Store, tables
+from odscreen.tasks.store.batch import Batch, DamagedBatch, localize_stage
+from odscreen.tasks.walk import File
+
+stage: Any = partial(task, cache_policy=NO_CACHE, persist_result=False)
+"""The store is the cache, and Prefect keeps no results."""
+
+RELEASE = version("odscreen")
+
+
+@cache
+def prepare_worker() -> None:
+    use_one_thread()
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where a run's tasks find their inputs. Without a `method` they stop at the features."""
+
+    store: str
+    source: str
+    method: str | None = None
+    model: str = ""
+    known: str = ""
+    release: str = RELEASE
+
+    @property
+    def stages(self) -> list[str]:
+        return ["segment", "extract", *([localize_stage(self.method, self.model)] if self.method else [])]
+
+
+@stage(name="batch", task_run_name="batch {number}", retries=2, retry_delay_seconds=1)
+def process_batch(job: Job, number: int, work: pl.DataFrame | str, isolate: bool = False) -> dict[str, int]:
+    """Take new files, or a stored batch by name, through the stages that they lack. Returns counts by status.
+
+    The stages run inside this task so that they share one worker, and with it the batch in memory.
+    """
+    prepare_worker()
+    if job.release != RELEASE:  # It joined after the workers were checked.
+        raise OdscreenError(f"A worker on {socket.gethostname()} runs odscreen {RELEASE}, not {job.release}.")
+    store = Store(job.store)
+    batch = store.batch(work if isinstance(work, str) else None)
+    counts: Counter[str] = Counter()
+    if not isinstance(work, str):
+        counts.update(ingest(job, number, batch, work, isolate))
+        if not counts.pop("stored"):
+            return dict(counts)
+    try:
+        for name, step in zip(job.stages, (segment, extract, localize), strict=False):
+            if not batch.record(name):
+                counts.update(step(job, number, batch))
+    except DamagedBatch:
+        batch.condemn()  # The flow's next round reads its photographs again.
+    return dict(counts)
+
+
+@stage(task_run_name="ingest {number}")
+def ingest(job: Job, number: int, batch: Batch, files: pl.DataFrame, isolate: bool) -> dict[str, int]:
+    """Hash and decode each file, and store the canonical field of each content that is new."""
+    store, listed = Store(job.store), [File(*row) for row in files.iter_rows()]
+    pixels = np.empty((len(listed), FIELD_SIZE, FIELD_SIZE, 3), np.uint8)
+    frames: list[dict[str, object]] = []
+    facts = []
+    store.holds(job.known, "")  # Fail here if the store is out of reach, rather than blame each file.
+    for file, reading in zip(
+        listed, read_files(Folder(job.source), listed, partial(store.holds, job.known), isolate), strict=True
+    ):
+        facts.append((*file, reading.outcome, reading.hash, reading.reason, READER_VERSION))
+        if field := reading.field:
+            pixels[len(frames)] = field.pixels
+            frames.append({"hash": reading.hash, **asdict(field.frame), "single": field.single, "eye": field.eye})
+    if all(outcome == "unreadable" for *_, outcome, _, _, _ in facts) and not any(Folder(job.source).files()):
+        raise OdscreenError(f"{job.source} has gone from {socket.gethostname()}. Is it mounted?")
+    if frames:
+        batch.write("ingest", pixels[: len(frames)], pl.DataFrame(frames, tables.FRAMES))
+    store.add_to_journal(pl.DataFrame(facts, tables.FACTS, orient="row"))
+    return {"stored": len(frames), "error": sum(reason is not None for *_, reason, _ in facts)}
+
+
+@stage(task_run_name="segment {number}")
+def segment(job: Job, number: int, batch: Batch) -> None:
+    rows = range(len(batch.table("ingest")))
+    batch.write("segment", _stacked(map(segment_vessels, batch.each("ingest", rows)), len(rows)))
+
+
+@stage(task_run_name="extract {number}")
+def extract(job: Job, number: int, batch: Batch) -> None:
+    rows = range(len(batch.table("ingest")))
+    features = map(extract_features, batch.each("ingest", rows), batch.each("segment", rows))
+    batch.write("extract", _stacked(features, len(rows)))
+
+
+@stage(task_run_name="localize {number}")
+def localize(job: Job, number: int, batch: Batch) -> dict[str, int]:
+    assert job.method
+    model, hashes = Store(job.store).model(job.model), batch.table("ingest")["hash"]
+    rows = range(len(hashes))
+    answers = [
+        vars(pipeline.localize(field, features, model, job.method)) | {"hash": digest}
+        for digest, field, features in zip(hashes, batch.fields(rows), batch.each("extract", rows), strict=True)
+    ]
+    batch.write(job.stages[-1], table=pl.DataFrame(answers, tables.ANSWERS))
+    return dict(Counter(answer["status"] for answer in answers))
+
+
+def _stacked(rows: Iterator[np.ndarray], count: int) -> np.ndarray:
+    first = next(rows)
+    array = np.empty((count, *first.shape), first.dtype)
+    array[0] = first
+    for index, row in enumerate(rows, 1):
+        array[index] = row
+    return array

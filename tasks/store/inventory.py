@@ -1,0 +1,89 @@
+"""What the batches really hold. They describe themselves, so a killed run leaves nothing to reconcile."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from odscreen.tasks.folder import Folder
+from odscreen.tasks.store.batch import DamagedBatch, parse_record, parse_table
+from odscreen.tasks.store.tables import ANSWERS, PLACE, stacked
+from odscreen.tasks.walk import Omissions
+
+
+@dataclass
+class Inventory:
+    folder: Folder
+    records: dict[str, dict[str, dict[str, Any]]]
+    """For each sound batch, its finished stages."""
+    sizes: dict[str, dict[str, int]]
+    """For every batch, sound or not, the size of each file."""
+    row_counts: dict[str, int]
+    contents: pl.DataFrame
+    """The batch and row of each hash: the newest, where it is held twice."""
+    answers: pl.DataFrame
+    """Each hash's result from the localize stage that was asked for."""
+
+    @classmethod
+    def take(cls, folder: Folder, localized: str | None) -> "Inventory":
+        sizes: dict[str, dict[str, int]] = defaultdict(dict)
+        omissions = Omissions()
+        for file in folder.files(omissions):
+            batch, _, name = file.path.partition("/")
+            sizes[batch][name] = file.size
+        if omissions.unlisted and folder.exists():
+            raise PermissionError(f"{folder.locate(omissions.unlisted[0])} cannot be listed")
+
+        inventory = cls(folder, {}, dict(sizes), {}, pl.DataFrame(), pl.DataFrame())
+        inventory._read_records()
+        answers = inventory._tables(localized) if localized else {}
+        inventory.answers = stacked(answers.values(), ANSWERS).unique("hash", keep="last")
+        tables = inventory._tables("ingest")
+        inventory.row_counts = {batch: len(table) for batch, table in tables.items()}
+        places = (
+            table.select("hash", batch=pl.lit(batch), row=pl.int_range(pl.len(), dtype=pl.Int32))
+            for batch, table in tables.items()
+        )
+        inventory.contents = stacked(places, {"hash": pl.String} | PLACE).unique("hash", keep="last")
+        return inventory
+
+    def lacking(self, stages: list[str], hashes: pl.Series) -> list[str]:
+        """The batches that hold one of `hashes` and have not finished all of `stages`."""
+        holding = self.contents.filter(pl.col("hash").is_in(hashes.implode()))["batch"].unique()
+        return sorted(batch for batch in holding if not all(stage in self.records[batch] for stage in stages))
+
+    def useless(self) -> list[str]:
+        """Batches that are unfinished, damaged or wholly superseded."""
+        return sorted(self.sizes.keys() - set(self.contents["batch"].unique()))
+
+    def _read_records(self) -> None:
+        stages = [
+            (batch, name[:-5])
+            for batch, files in self.sizes.items()
+            for name in files
+            if name.endswith(".json") and "/" not in name
+        ]
+        found: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+        damaged = {batch for batch, files in self.sizes.items() if "damaged" in files}
+        for (batch, stage), content in zip(
+            stages, self.folder.read_many([f"{b}/{s}.json" for b, s in stages]), strict=True
+        ):
+            if record := parse_record(stage, content):
+                if record["files"].items() <= self.sizes[batch].items():
+                    found[batch][stage] = record
+                else:
+                    damaged.add(batch)
+        self.records = {batch: done for batch, done in found.items() if "ingest" in done and batch not in damaged}
+
+    def _tables(self, stage: str) -> dict[str, pl.DataFrame]:
+        """A stage's tables, oldest first. A batch whose table is damaged stops being sound."""
+        tables, batches = {}, sorted(batch for batch, stages in self.records.items() if stage in stages)
+        for batch, content in zip(
+            batches, self.folder.read_many([f"{b}/{stage}.parquet" for b in batches]), strict=True
+        ):
+            try:
+                tables[batch] = parse_table(batch, self.records[batch][stage], content)
+            except DamagedBatch:
+                del self.records[batch]
+        return tables
