@@ -1,0 +1,50 @@
+"""The odscreen command: parses, calls, prints."""
+
+import errno
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from odcore.errors import OdscreenError
+from odscreen.flows.cli.arguments import parser
+from odscreen.flows.terminal import say
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(parser().parse_args(arguments))
+    module, _, command = options.pop("command").partition(":")
+    if options.pop("verbose"):
+        os.environ["ODSCREEN_VERBOSE"] = "1"
+    try:
+        getattr(import_module(f"odscreen.flows.cli.{module}"), command)(**options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        say("Interrupted. Finished work is kept.")
+        return 130
+    except BrokenPipeError:  # As with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if os.environ.get("ODSCREEN_VERBOSE"):
+            raise
+        say(f"odscreen: {_explain(error)}")
+        return 1
+    return 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OdscreenError):
+        return str(error)
+    if isinstance(error, OSError):
+        from odscreen.tasks.folder import PARTIAL
+
+        place = str(error.filename or "")
+        place = f": {os.path.dirname(place) if place.endswith(PARTIAL) else place}" if place else ""
+        advice = (
+            " Free some space and run again; finished work is kept."
+            if error.errno in (errno.ENOSPC, errno.EDQUOT)
+            else ""
+        )
+        return f"{error.strerror or error}{place}.{advice}"
+    return f"{type(error).__name__}: {' '.join(str(error).split())} (--verbose shows where)"

@@ -1,0 +1,78 @@
+"""`odscreen demo`: a small archive made from scikit-image's one fundus photograph, screened and reported."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+from skimage import data
+
+from odcore.drawing import encoded, overlay
+from odcore.errors import OdscreenError
+from odcore.truth import Truth
+from odscreen.flows.cli import runs, stored
+from odscreen.flows.cli.arguments import parser
+from odscreen.tasks.store import Store
+
+_MARKER = ".odscreen-demo"
+
+
+def demo(output: str) -> None:
+    root = Path(output)
+    if root.exists() and any(root.iterdir()) and not (root / _MARKER).exists():
+        raise OdscreenError(f"{root} holds something else. Choose a new folder with --output.")
+    for name, content in ((_MARKER, b""), *((f"photos/{name}", content) for name, content in sample_archive())):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if not (root / name).exists():
+            (root / name).write_bytes(content)
+
+    arguments = [
+        "screen",
+        f"{root.absolute()}/photos",
+        f"--store={root}/store",
+        f"--output={root}/results.csv",
+        "--source-moved",
+    ]
+    runs.screen(
+        **{
+            name: value
+            for name, value in vars(parser().parse_args(arguments)).items()
+            if name not in ("command", "verbose")
+        }
+    )
+    store = Store(root / "store")
+    row = store.placed_results().row(0, named=True)
+    [field] = store.batch(row["batch"]).fields([row["row"]])
+    (root / "overlay.png").write_bytes(encoded(overlay(field, Truth.of_row(row)), ".png"))
+    print(f"Overlay: {root / 'overlay.png'}")
+    stored.report(store.url, str(root / "report"), folder="", page=1, limit=100)
+
+
+def sample_archive() -> Iterator[tuple[str, bytes]]:
+    """Good photographs, poor ones, a picture of something else and a file that was cut short."""
+    eye = Image.fromarray(data.retina())
+    other_eye = ImageOps.mirror(eye)
+    pictures = {
+        "clinic-a/left.jpg": eye,
+        "clinic-a/right.jpg": other_eye,
+        "clinic-a/red-free.png": eye.getchannel("G").resize((700, 700)),
+        "clinic-a/padded.jpg": ImageOps.expand(eye.rotate(12), (400, 30, 150, 90)),
+        "clinic-b/dim.jpg": ImageEnhance.Brightness(other_eye).enhance(0.25),
+        "clinic-b/hazy.jpg": eye.filter(ImageFilter.GaussianBlur(22)),
+        "clinic-b/out-of-focus.jpg": other_eye.filter(ImageFilter.GaussianBlur(60)),
+        "clinic-b/stereo-pair.jpg": _side_by_side(eye, eye.rotate(3)),
+        "clinic-b/disc-out-of-view.jpg": eye.crop((520, 330, 1240, 1050)),
+        "clinic-b/paperwork.png": Image.fromarray(data.page()),
+    }
+    for name, picture in pictures.items():
+        buffer = io.BytesIO()
+        picture.save(buffer, "PNG" if name.endswith(".png") else "JPEG")
+        yield name, buffer.getvalue()
+        if name == "clinic-a/left.jpg":
+            yield "clinic-b/half-copied.jpg", buffer.getvalue()[:40_000]
+
+
+def _side_by_side(left: Image.Image, right: Image.Image) -> Image.Image:
+    pair = ImageOps.expand(left, (0, 0, right.width + 60, 0))
+    pair.paste(right, (left.width + 60, 0))
+    return pair

@@ -1,0 +1,51 @@
+"""Runs the embedded Prefect server. It prints a line when ready, and stops when its input closes.
+
+A pipe closes however the parent dies, so not even SIGKILL leaves a server behind.
+"""
+
+import gc
+import os
+import sys
+import threading
+import time
+
+from filelock import FileLock
+
+_LAST_EVENTS_SECONDS = 0.3
+_SHUTDOWN_SECONDS = 10
+
+
+def main(port: int) -> None:
+    gc.disable()  # Loading builds much and frees little.
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(), host="127.0.0.1", port=port, log_level="warning", timeout_graceful_shutdown=2)
+    )
+    gc.freeze()
+    gc.enable()
+    migrating = FileLock("start.lock", thread_local=False)
+    migrating.acquire()
+
+    def announce() -> None:
+        while not server.started:
+            time.sleep(0.02)
+        migrating.release()
+        print("ready", flush=True)
+
+    def follow_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        time.sleep(_LAST_EVENTS_SECONDS)
+        server.should_exit = True
+        time.sleep(_SHUTDOWN_SECONDS)
+        os._exit(1)
+
+    for job in (announce, follow_parent):
+        threading.Thread(target=job, daemon=True).start()
+    server.run()
+    os._exit(0)  # Unloading Prefect would take another second.
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,69 @@
+"""What a screening run tells its caller and the dashboard."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from odcore.result import STATUSES
+from odscreen.flows import charts, dashboard
+
+_FEWEST_FOR_A_HABIT = 30
+
+
+@dataclass(frozen=True)
+class Summary:
+    counts: dict[str, int]
+    """Rows by status, over the whole archive."""
+    processed: int
+    """Files read, and stored photographs localized again, in this run."""
+    skipped: dict[str, int]
+    """Files that get no row, by kind."""
+    lapsed: list[str]
+    """Photographs that have changed since they were corrected."""
+    method: str
+    model: str
+    seconds: float
+    store: str
+    output: str | None
+
+
+def count_statuses(results: pl.DataFrame) -> dict[str, int]:
+    return dict.fromkeys(STATUSES, 0) | dict(results["status"].value_counts().iter_rows())
+
+
+def warn_if_unusual(store: str, before: pl.DataFrame | None, results: pl.DataFrame) -> str | None:
+    """Compare the rows that are new or different with those that the archive had, as when a camera breaks."""
+    if before is None or len(before) < _FEWEST_FOR_A_HABIT:
+        return None
+    fresh = results.join(before, on=["path", "hash", "method", "model"], how="anti", nulls_equal=True)
+    for name, statuses in (("error", ["error"]), ("review or no_disc", ["review", "no_disc"])):
+        usual = (before["status"].is_in(statuses).sum() + 0.5) / (len(before) + 1)
+        count, expected = int(fresh["status"].is_in(statuses).sum()), usual * len(fresh)
+        if count >= 5 and count > expected + max(0.1 * len(fresh), 4 * math.sqrt(expected * (1 - usual))):
+            message = f"{count:,} of this run's {len(fresh):,} new rows are {name}, where {usual:.1%} is usual."
+            dashboard.raise_alarm(message, store, {"share": count / len(fresh), "usual": usual})
+            return message
+    return None
+
+
+def show_summary(summary: Summary, statuses: Counter[str], results: pl.DataFrame, alarm: str | None) -> None:
+    counts = [{"status": name, "this run": statuses[name], "archive": count} for name, count in summary.counts.items()]
+    reasons = (
+        results.drop_nulls("reason")
+        .group_by("status", "reason")
+        .len("photographs")
+        .sort("photographs", descending=True)
+    )
+    parts = [
+        f"**Warning: {alarm}**" if alarm else "",
+        f"{summary.processed:,} processed in {summary.seconds:,.0f} s, {summary.processed / summary.seconds:,.1f} a second, "
+        f"with method `{summary.method}` and model `{summary.model}`.",
+        dashboard.markdown_table(counts),
+        dashboard.markdown_table(reasons.to_dicts()),
+    ]
+    dashboard.show_text("screen-summary", "\n\n".join(filter(None, parts)))
+    dashboard.show_figure(
+        "screen-confidence", charts.png(charts.confidence_histogram(results["confidence"].drop_nulls().to_numpy()))
+    )

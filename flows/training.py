@@ -1,0 +1,91 @@
+"""Trains a model on labelled sets."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from typing import Annotated, Any
+
+from prefect.utilities.annotations import quote
+from pydantic import Field
+
+from odcore.errors import OdscreenError
+from odcore.model import Model, check_model_folder, load_model
+from odcore.training.fitting import Recipe
+from odscreen.flows import charts, dashboard
+from odscreen.flows.base import odscreen_flow
+from odscreen.flows.cluster import Cluster
+from odscreen.flows.labelled import ingest_sets, scratch_folder
+from odscreen.flows.parameters import Location, Scheduler, Scratch, Sets, Workers
+from odscreen.flows.terminal import print_table, say
+from odscreen.tasks import learning
+from odscreen.tasks.sets import Entry
+from odscreen.tasks.store import Store
+
+
+@odscreen_flow
+def train(
+    sets: Sets,
+    output: Annotated[Location, Field(description="Folder for the model.")],
+    model: Annotated[Location | None, Field(description="The model to start from. Default: the shipped one.")] = None,
+    from_scratch: Annotated[bool, Field(description="Start from ImageNet's weights, which are downloaded.")] = False,
+    steps: Annotated[int | None, Field(ge=0, description="The first network's steps; 0 keeps the networks.")] = None,
+    seed: Annotated[int, Field(ge=0, description="Seed of all that is random.")] = 0,
+    force: Annotated[bool, Field(description="Save the model even if it, or the labels, look wrong.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    scratch: Scratch = None,
+) -> dict[str, Any]:
+    """Fit a model to labelled photographs, and check it on some that are held out. Returns its training record."""
+    check_model_folder(output)
+    base = None if from_scratch else load_model(model)
+    with scratch_folder(scratch) as folder:
+        with Cluster(workers, scheduler) as cluster:
+            entries = ingest_sets(sets, folder, cluster)
+        fitted = _fit(entries, base, Recipe(seed, steps, force))
+    fitted.save(output)
+    return {"identity": fitted.identity, **fitted.training}
+
+
+def train_for_store(sets: Sequence[Location], store: Store, cluster: Cluster) -> Model:
+    """The model for `screen --train`: the store's own, if it was trained on these very labels."""
+    base = load_model()
+    with scratch_folder(store.folder.locate("scratch")) as folder:
+        entries = ingest_sets(sets, folder, cluster)
+        labels = sorted(f"{entry.hash} {entry.truth} {entry.vessels}" for entry in entries)
+        inputs = hashlib.sha256(repr((base.identity, labels)).encode()).hexdigest()
+        with suppress(OdscreenError):
+            if (current := store.model(store.settings().model)).training.get("inputs") == inputs:
+                return current
+        fitted = _fit(entries, base, Recipe())
+    fitted.training["inputs"] = inputs
+    return fitted
+
+
+def _fit(entries: list[Entry], base: Model | None, recipe: Recipe) -> Model:
+    with ExitStack() as bars:
+
+        def announce(stage: str, steps: int) -> Callable[[], None]:
+            bars.close()
+            advance = bars.enter_context(dashboard.progress(f"Training: {stage}", max(steps, 1)))
+            return lambda: advance(1)
+
+        fitted: Model = learning.train(quote(entries), quote(base), recipe, announce)
+    rows = [
+        {
+            "held-out": f"{row['count']} {row['on']}",
+            "model": row["model"],
+            "within 1 radius": f"{row['within_1']:.1%}",
+            "ok": f"{row['ok']:.1%}",
+            "ok but wrong": row["ok_wrong"],
+        }
+        for row in fitted.training.get("held_out", [])
+    ]
+    for note in fitted.training["notes"]:
+        say(note)
+    print_table(rows)
+    dashboard.show_text(
+        "train-summary",
+        "\n\n".join([f"Model `{fitted.identity}`.", *fitted.training["notes"], dashboard.markdown_table(rows)]),
+    )
+    dashboard.show_figure("train-prior", charts.png(charts.prior_map(fitted.evidence.log_prior)))
+    return fitted
