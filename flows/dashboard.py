@@ -1,8 +1,8 @@
 """What a run shows in Prefect's dashboard. Never a patient's pixels or file names."""
 
-import base64
+import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import UUID
@@ -11,11 +11,13 @@ from prefect import artifacts, get_client, get_run_logger
 from prefect.events import emit_event
 from prefect.states import Crashed
 
+from odscreen.flows import charts
 from odscreen.flows.terminal import progress_bar, say
 
 UNUSUAL_RUN_EVENT = "odscreen.run.unusual"
 
 _SECONDS_BETWEEN_UPDATES = 3
+_MARKUP = re.compile(r"[\\|<>\[\]*_`!]")
 
 
 @contextmanager
@@ -38,26 +40,18 @@ def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
-    def line(cells: Any) -> str:
-        return (
-            "| "
-            + " | ".join(
-                "".join(f"\\{c}" if c in "\\|<>[]*_`!" else c for c in " ".join(str(cell).split())) for cell in cells
-            )
-            + " |"
-        )
+    def line(cells: Iterable[object]) -> str:
+        return "| " + " | ".join(_MARKUP.sub(r"\\\g<0>", " ".join(str(cell).split())) for cell in cells) + " |"
 
-    return (
-        "\n".join([line(rows[0]), "| --- " * len(rows[0]) + "|", *(line(row.values()) for row in rows)]) if rows else ""
-    )
+    return "\n".join(map(line, [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)])) if rows else ""
 
 
 def show_text(key: str, markdown: str) -> None:
     artifacts.create_markdown_artifact(markdown, key=key)
 
 
-def show_figure(key: str, png: bytes) -> None:
-    artifacts.create_image_artifact(f"data:image/png;base64,{base64.b64encode(png).decode()}", key=key)
+def show_figure(key: str, figure: Any) -> None:
+    artifacts.create_image_artifact(charts.data_url(figure), key=key)
 
 
 def raise_alarm(message: str, store: str, figures: dict[str, float]) -> None:

@@ -104,7 +104,8 @@ def _seen(entries: Sequence[Entry], model: Model) -> int:
 def _say_if_seen(entries: Sequence[Entry], model: Model) -> None:
     if count := _seen(entries, model):
         say(
-            f"Warning: {count} of these {len(entries)} photographs were among the model's training data, so the figures flatter it."
+            f"Warning: {count} of these {len(entries)} photographs were among the model's training data, "
+            "so the figures flatter it."
         )
 
 
@@ -188,9 +189,8 @@ def _draw(scored: Sequence[Scored], overall: Sequence[dict[str, Any]], model: Mo
     }
     if regions := {method: tried for method, tried in trials.items() if method.startswith("pca:")}:
         shared["errors-by-region"] = figures.error_histograms(regions)
-    pictures = {name: charts.png(figure) for name, figure in shared.items()}
-    for name, picture in pictures.items():
-        dashboard.show_figure(f"evaluate-{name}", picture)
+    for name, figure in shared.items():
+        dashboard.show_figure(f"evaluate-{name}", figure)
     if output:  # These are made of patients' pixels, so they go only where the user says.
         private = {
             "eigen-discs": figures.eigen_discs(model.evidence.space),
@@ -198,9 +198,8 @@ def _draw(scored: Sequence[Scored], overall: Sequence[dict[str, Any]], model: Mo
             "worst-cases": _worst_cases(labelled, list(trials)[-1]),
         }
         with warnings.catch_warnings(action="ignore"):  # A file's name may have letters that the font lacks.
-            pictures |= {name: charts.png(figure) for name, figure in private.items()}
-        for name, picture in pictures.items():
-            Folder(absolute(output)).write(f"{name}.png", picture)
+            for name, figure in (shared | private).items():
+                Folder(absolute(output)).write(f"{name}.png", charts.png(figure))
 
 
 def _worst_cases(scored: Sequence[Scored], method: str) -> Any:

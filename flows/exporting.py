@@ -86,7 +86,8 @@ def export(
             missed += len(wanted.join(finished, on="file", how="anti"))
     if missed:
         raise OdscreenError(
-            f"{missed:,} photograph(s) have changed or gone since they were screened, and have no crop. Screen again first."
+            f"{missed:,} photograph(s) have changed or gone since they were screened, and have no crop. "
+            "Screen again first."
         )
     return counts
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -33,6 +34,11 @@ def count_statuses(results: pl.DataFrame) -> dict[str, int]:
     return dict.fromkeys(STATUSES, 0) | dict(results["status"].value_counts().iter_rows())
 
 
+def count_reasons(results: pl.DataFrame) -> list[dict[str, Any]]:
+    counts = results.drop_nulls("reason").group_by("status", "reason").len("photographs")
+    return counts.sort("photographs", "reason", descending=[True, False]).to_dicts()
+
+
 def warn_if_unusual(store: str, before: pl.DataFrame | None, results: pl.DataFrame) -> str | None:
     """Compare the rows that are new or different with those that the archive had, as when a camera breaks."""
     if before is None or len(before) < _FEWEST_FOR_A_HABIT:
@@ -50,20 +56,15 @@ def warn_if_unusual(store: str, before: pl.DataFrame | None, results: pl.DataFra
 
 def show_summary(summary: Summary, statuses: Counter[str], results: pl.DataFrame, alarm: str | None) -> None:
     counts = [{"status": name, "this run": statuses[name], "archive": count} for name, count in summary.counts.items()]
-    reasons = (
-        results.drop_nulls("reason")
-        .group_by("status", "reason")
-        .len("photographs")
-        .sort("photographs", descending=True)
-    )
     parts = [
         f"**Warning: {alarm}**" if alarm else "",
-        f"{summary.processed:,} processed in {summary.seconds:,.0f} s, {summary.processed / summary.seconds:,.1f} a second, "
+        f"{summary.processed:,} processed in {summary.seconds:,.0f} s, "
+        f"{summary.processed / summary.seconds:,.1f} a second, "
         f"with method `{summary.method}` and model `{summary.model}`.",
         dashboard.markdown_table(counts),
-        dashboard.markdown_table(reasons.to_dicts()),
+        dashboard.markdown_table(count_reasons(results)),
     ]
     dashboard.show_text("screen-summary", "\n\n".join(filter(None, parts)))
     dashboard.show_figure(
-        "screen-confidence", charts.png(charts.confidence_histogram(results["confidence"].drop_nulls().to_numpy()))
+        "screen-confidence", charts.confidence_histogram(results["confidence"].drop_nulls().to_numpy())
     )

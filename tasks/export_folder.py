@@ -47,7 +47,7 @@ class ExportFolder:
         self._ledger = self.folder / _LEDGER
 
     def open(self, wanted: pl.DataFrame, valid: pl.DataFrame) -> pl.DataFrame:
-        """Claim the folder, remove earlier exports that are no longer `valid`, and return the `wanted` rows still to write."""
+        """Claim the folder, remove exports that are no longer `valid`, and return the `wanted` rows still to write."""
         records = self._ledger.names()
         if records and self.kind not in records:
             raise OdscreenError(

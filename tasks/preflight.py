@@ -22,5 +22,6 @@ def complaint(release: str, places: Sequence[str], api_url: str, auth: str | Non
         with SyncPrefectClient(api_url, auth_string=auth, httpx_settings={"timeout": 10}) as client:
             client.hello()
     except Exception as error:
-        return f"cannot reach the Prefect server at {api_url} ({type(error).__name__}); set PREFECT_API_URL to one that it can"
+        cause = type(error).__name__
+        return f"cannot reach the Prefect server at {api_url} ({cause}); set PREFECT_API_URL to one that it can"
     return None

@@ -28,7 +28,8 @@ class _Version(Action):
 def parser() -> ArgumentParser:
     root = ArgumentParser(
         "odscreen",
-        description="Finds the optic disc in every photograph of a retinal archive.\nA research tool: it finds landmarks and makes no diagnosis.",
+        description="Finds the optic disc in every photograph of a retinal archive.\n"
+        "A research tool: it finds landmarks and makes no diagnosis.",
         epilog="example:\n  odscreen screen photos --store store --output results.csv",
         formatter_class=RawDescriptionHelpFormatter,
     )

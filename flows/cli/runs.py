@@ -22,13 +22,15 @@ def screen(**options: Any) -> None:
         summary = flows.screen(**options)
     lines = [f"{sum(summary.counts.values()):,} photographs: {counted(summary.counts)}"]
     lines.append(
-        f"{summary.processed:,} processed in {summary.seconds:,.0f} s, with method {summary.method} and model {summary.model}"
+        f"{summary.processed:,} processed in {summary.seconds:,.0f} s, "
+        f"with method {summary.method} and model {summary.model}"
     )
     if summary.skipped:
         lines.append(f"No row for: {counted(summary.skipped)}")
     if summary.lapsed:
         lines.append(
-            f"{len(summary.lapsed):,} correction(s) lapsed, because the photograph changed: {', '.join(summary.lapsed[:_LAPSED_SHOWN])}"
+            f"{len(summary.lapsed):,} correction(s) lapsed, because the photograph changed: "
+            f"{', '.join(summary.lapsed[:_LAPSED_SHOWN])}"
         )
     lines.append(
         f"Results: {summary.output}"

@@ -2,11 +2,10 @@
 
 import re
 
-IMAGE_EXTENSIONS = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .ppm .pgm .pnm .gif .jp2 .j2k .jpx .jpf .avif .dcm .dicom"
-    # Not decoded, but photographs all the same: they get a row that says so.
-    " .heic .heif .jxl .dng .cr2 .cr3 .nef .arw".split()
-)
+_READ = ".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .ppm .pgm .pnm .gif .jp2 .j2k .jpx .jpf .avif .dcm .dicom"
+_NOT_READ = ".heic .heif .jxl .dng .cr2 .cr3 .nef .arw"
+"""Photographs all the same: they get a row that says so."""
+IMAGE_EXTENSIONS = frozenset(f"{_READ} {_NOT_READ}".split())
 HEAD_BYTES = 132
 
 _LITTER = re.compile(r"\._.*|\.ds_store|(eh)?thumbs\.db|desktop\.ini|dicomdir", re.IGNORECASE | re.DOTALL)

@@ -36,7 +36,8 @@ class Label:
         for name, point in (("disc", self.truth.disc), ("fovea", self.truth.fovea)):
             if point and not (-0.5 <= point[0] <= width and -0.5 <= point[1] <= height):
                 raise OdscreenError(
-                    f"{self.where}: the {name} at ({point[0]:g}, {point[1]:g}) is outside its photograph of {width} x {height} px."
+                    f"{self.where}: the {name} at ({point[0]:g}, {point[1]:g}) is outside "
+                    f"its photograph of {width} x {height} px."
                 )
         if self.truth.radius is not None and not 1 <= self.truth.radius <= max(width, height):
             raise OdscreenError(f"{self.where}: a radius of {self.truth.radius:g} px cannot be right.")

@@ -108,7 +108,8 @@ def parse_number(cell: Cell, marks: set[str]) -> float:
     if grouped := _GROUPED.fullmatch(cell):
         if len(marks) != 1:
             raise ValueError(
-                f"{cell!r} may be a decimal or a number of thousands. Save it without a thousands separator, or with other than three decimals."
+                f"{cell!r} may be a decimal or a number of thousands. "
+                "Save it without a thousands separator, or with other than three decimals."
             )
         return float(cell.replace(grouped[1], "." if grouped[1] in marks else ""))
     match = _NUMBER.fullmatch(cell)

@@ -205,6 +205,6 @@ def _check_no_worse(
         excess = int(now.sum() - before.sum())
         if excess > max(3 * np.sqrt((now != before).sum()), 0.02 * len(now)):
             raise OdscreenError(
-                f"The new model {fault} on {now.sum()} of {len(now)} held-out trials, the starting model on {before.sum()}. "
-                "It was not saved. Check the labels, or add --force."
+                f"The new model {fault} on {now.sum()} of {len(now)} held-out trials, "
+                f"the starting model on {before.sum()}. It was not saved. Check the labels, or add --force."
             )

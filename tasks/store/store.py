@@ -62,18 +62,16 @@ class Store:
             )
         return self.corrections.apply(results)
 
-    def placed_results(self) -> pl.DataFrame:
-        """The `results` that have a picture, with its `batch` and `row`."""
-        results = self.results().drop_nulls("hash")
-        placed = results.join(
-            self.catalog().select("hash", *tables.PLACE).drop_nulls().unique("hash"), on="hash", maintain_order="left"
-        )
-        if len(placed) < len(results):
+    def placed_results(self, errors: bool = False) -> pl.DataFrame:
+        """The `results` that have a picture, with its `batch` and `row`; with `errors`, the others too."""
+        places = self.catalog().select("hash", *tables.PLACE).drop_nulls().unique("hash")
+        placed = self.results().join(places, on="hash", how="left", maintain_order="left")
+        if placed["batch"].null_count() > placed["hash"].null_count():
             raise OdscreenError(f"The last run on {self.url} did not finish. Run `odscreen screen` again first.")
-        return placed
+        return placed if errors else placed.drop_nulls("hash")
 
     def array(self, name: str) -> tuple[pl.DataFrame, Any]:
-        """The "fields", "vessels" or "features" as one lazy Dask array, and each photograph's `path` and `index` in it."""
+        """Each photograph's `path` and `index`, and the "fields", "vessels" or "features" as a lazy Dask array."""
         from odscreen.tasks.store.lazy import lazy_array
 
         self.settings()
