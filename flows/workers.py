@@ -5,9 +5,6 @@ import os
 
 WORKER_ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    # By default freed memory goes straight back to the system, and every picture pays to fault it in again.
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_ARENA_MAX": "2",
 }
 

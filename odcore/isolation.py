@@ -47,12 +47,3 @@ def start_isolated(pool: ProcessPool, work: Callable[..., T], *arguments: object
             raise PhotographError("the file hangs its decoder") from None
 
     return finish
-
-
-def use_one_thread() -> None:
-    """Photographs are spread over processes, so threads within one only get in each other's way."""
-    import cv2
-    from threadpoolctl import threadpool_limits
-
-    cv2.setNumThreads(1)
-    threadpool_limits(1)

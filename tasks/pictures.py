@@ -13,11 +13,12 @@ from odcore import pipeline
 from odcore.drawing import encoded, overlay
 from odcore.field import TYPICAL_RADIUS, resample
 from odcore.io.decode import decode
+from odcore.process import prepare_worker
 from odcore.truth import Truth
 from odscreen.tasks.export_folder import ExportFolder
 from odscreen.tasks.folder import Folder
 from odscreen.tasks.reading import content_hash
-from odscreen.tasks.stages import prepare_worker, stage
+from odscreen.tasks.stages import stage
 from odscreen.tasks.store import Store
 
 ENDINGS = {"crops": ".png", "vessels": ".png", "overlays": ".jpg"}

@@ -4,7 +4,7 @@ import socket
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -18,7 +18,7 @@ from odcore.errors import OdscreenError
 from odcore.features import extract_features
 from odcore.field import FIELD_SIZE
 from odcore.io.decode import READER_VERSION
-from odcore.isolation import use_one_thread
+from odcore.process import prepare_worker
 from odcore.vessels import segment_vessels
 from odscreen.tasks.folder import Folder
 from odscreen.tasks.reading import read_files
@@ -30,11 +30,6 @@ stage: Any = partial(task, cache_policy=NO_CACHE, persist_result=False)
 """The store is the cache, and Prefect keeps no results."""
 
 RELEASE = version("odscreen")
-
-
-@cache
-def prepare_worker() -> None:
-    use_one_thread()
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from odscreen.flows.workers import WORKER_ENVIRONMENT
 os.environ.update(WORKER_ENVIRONMENT)  # NumPy reads these when it is imported, and so do the workers.
 
 from odcore import OdscreenError, PhotographError, Result, load_model, pipeline
-from odcore.isolation import isolated_pool, start_isolated, use_one_thread
+from odcore.isolation import isolated_pool, start_isolated
 from odcore.locators import resolve_method
+from odcore.process import prepare_worker
 from odscreen.flows.terminal import counted, progress_bar, say
 from odscreen.tasks.folder import Folder
 from odscreen.tasks.names import native, portable
@@ -83,12 +84,12 @@ def _photographs(path: str, omissions: Omissions, selected: Callable[[str], bool
 def _started(files: list[str], method: str, model: str | None, workers: int | None) -> Iterator[Callable[[], Result]]:
     """For each file in order, what to call for its result. Only a few are in hand at a time."""
     if len(files) < _WORTH_A_POOL:
-        use_one_thread()
+        prepare_worker()
         yield from (lambda file=file: pipeline.locate(file, method, model) for file in files)  # type: ignore[misc]
         return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     processes = min(workers or cores, len(files) // 4)
-    with isolated_pool(processes, use_one_thread) as pool:
+    with isolated_pool(processes, prepare_worker) as pool:
         ahead: deque[Callable[[], Result]] = deque()
         for file in files:
             ahead.append(start_isolated(pool, pipeline.locate, file, method, model))

@@ -53,7 +53,7 @@ def _readings(path: Path) -> Iterator[Iterator[Sequence[object]]]:
         from python_calamine import CalamineError, CalamineWorkbook
 
         try:
-            workbook = CalamineWorkbook.from_path(path)
+            workbook = CalamineWorkbook.from_path(path, load_merged_cells=False)
             for name in workbook.sheet_names:
                 yield iter(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False))
         except CalamineError as error:

@@ -11,6 +11,7 @@ from torch.nn import functional
 from odcore.field import field_mask
 from odcore.network_input import CLOSE_SIZE, STRIDE, WHOLE_SIZE, standardise, whole_view
 from odcore.networks import ABSENT_BIAS, read_finder
+from odcore.process import keep_freed_memory
 from odcore.training import views
 from odcore.training.architecture import Finder, Refiner, Tracer, load_onnx, to_onnx
 from odcore.training.views import Subject, View
@@ -80,6 +81,7 @@ def _begin(
 ) -> tuple[Finder | Refiner | Tracer, np.random.Generator]:
     torch.manual_seed(schedule.seed)
     torch.set_flush_denormal(True)
+    keep_freed_memory(2000)
     network = kind()
     if schedule.start:
         load_onnx(network, schedule.start)

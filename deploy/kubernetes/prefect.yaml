@@ -1,0 +1,40 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: prefect, namespace: odscreen }
+spec:
+  replicas: 1
+  strategy: { type: Recreate }
+  selector:
+    matchLabels: { app: prefect }
+  template:
+    metadata:
+      labels: { app: prefect }
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false # They would appear as PREFECT_ settings.
+      securityContext: { runAsNonRoot: true }
+      containers:
+        - name: prefect
+          image: odscreen:0.1.0
+          args: [prefect, server, start, --host, 0.0.0.0, --port, "4200"]
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
+          env:
+            - name: PREFECT_SERVER_DATABASE_CONNECTION_URL
+              valueFrom: { secretKeyRef: { name: odscreen, key: database-url } }
+            - name: PREFECT_SERVER_API_AUTH_STRING
+              valueFrom: { secretKeyRef: { name: odscreen, key: login } }
+            - { name: PREFECT_SERVER_CORS_ALLOWED_ORIGINS, value: "http://127.0.0.1:4200" }
+            - { name: PREFECT_SERVER_UI_API_URL, value: /api }
+            - { name: PREFECT_SERVER_UI_STATIC_DIRECTORY, value: /home/odscreen/ui }
+            - { name: PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT, value: "false" }
+          readinessProbe:
+            httpGet: { port: 4200, path: /api/health }
+---
+apiVersion: v1
+kind: Service
+metadata: { name: prefect, namespace: odscreen }
+spec:
+  type: ClusterIP
+  selector: { app: prefect }
+  ports:
+    - { port: 4200 }

@@ -1,0 +1,40 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: runner, namespace: odscreen }
+spec:
+  replicas: 1
+  strategy: { type: Recreate }
+  selector:
+    matchLabels: { app: runner }
+  template:
+    metadata:
+      labels: { app: runner }
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
+      securityContext: { runAsNonRoot: true, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch }
+      containers:
+        - name: runner
+          image: odscreen:0.1.0
+          args:
+            - odscreen
+            - serve
+            - /photos
+            - --store=/data/store
+            - --output=/data/results.csv
+            - --scheduler=tcp://odscreen-scheduler:8786
+            - --cron=0 2 * * *
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
+          env:
+            - { name: PREFECT_API_URL, value: "http://prefect:4200/api" }
+            - name: PREFECT_API_AUTH_STRING
+              valueFrom: { secretKeyRef: { name: odscreen, key: login } }
+          resources:
+            requests: { cpu: "1", memory: 2Gi }
+          volumeMounts:
+            - { name: photos, mountPath: /photos, readOnly: true }
+            - { name: data, mountPath: /data }
+      volumes:
+        - { name: photos, persistentVolumeClaim: { claimName: photos, readOnly: true } }
+        - { name: data, persistentVolumeClaim: { claimName: data } }

@@ -1,0 +1,26 @@
+"""Settings for a process that odscreen has to itself."""
+
+import ctypes
+import platform
+from functools import cache
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+@cache
+def prepare_worker() -> None:
+    """Photographs are spread over processes, so threads within one only get in each other's way."""
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+    keep_freed_memory(128)
+
+
+def keep_freed_memory(megabytes: int) -> None:
+    """By default glibc hands large arrays straight back, and every picture pays to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_TRIM_THRESHOLD, megabytes * 2**20)
+        libc.mallopt(_MMAP_THRESHOLD, megabytes * 2**20 // 2)
