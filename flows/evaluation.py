@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-from prefect.utilities.annotations import quote
 from pydantic import Field
 
 from odcore.drawing import overlay
@@ -126,7 +125,7 @@ def _score(
     for _, model in parts:
         models.add_model(model)
     calls = [
-        {"entries": quote(group), "methods": methods, "models": models.url, "identity": model.identity}
+        {"entries": group, "methods": methods, "models": models.url, "identity": model.identity}
         for entries, model in parts
         for group in by_batch(entries)
     ]

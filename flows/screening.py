@@ -88,7 +88,7 @@ def screen(
                 count_statuses(results),
                 run.processed,
                 dict((omissions.skipped + Counter(map(kind_of, others))).most_common()),
-                archive.corrections.lapsed(published),
+                archive.corrections.lapsed(published, before),
                 settings.method,
                 settings.model,
                 time.monotonic() - started,

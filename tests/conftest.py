@@ -37,10 +37,9 @@ def api_env(api):
 
 @pytest.fixture(scope="session")
 def scheduler(api):
-    from distributed import LocalCluster
+    from tests.support.processes import dask_cluster
 
-    options = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **options) as cluster:
+    with dask_cluster() as cluster:
         yield cluster.scheduler_address
 
 

@@ -35,9 +35,11 @@ class Corrections:
             parts.append(part)
         return tables.stacked(parts, tables.CORRECTIONS).unique("hash", keep="last").filter(~pl.col("withdraw"))
 
-    def lapsed(self, results: pl.DataFrame) -> list[str]:
-        """The corrected photographs whose file now holds something else."""
-        corrected = self.current()
+    def lapsed(self, results: pl.DataFrame, before: pl.DataFrame | None) -> list[str]:
+        """The corrected photographs whose file now holds something else. `before` knows the names that they took."""
+        corrected = self.current().select("path", "hash")
+        if before is not None:
+            corrected = pl.concat([corrected, before.select("path", "hash").join(corrected, on="hash", how="semi")])
         orphans = corrected.join(results, on="hash", how="anti")
         uncorrected = results.filter(pl.col("hash").is_not_null()).join(corrected, on="hash", how="anti")
         return sorted(orphans.join(uncorrected, on="path", how="semi")["path"].unique())

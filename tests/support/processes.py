@@ -70,6 +70,14 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def dask_cluster(threads=1):
+    """Two workers on loopback."""
+    from distributed import LocalCluster
+
+    hidden = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    return LocalCluster(n_workers=2, threads_per_worker=threads, host="127.0.0.1", **hidden)
+
+
 def workers_of(process):
     """A local cluster's workers are the children of its fork server."""
     found = []

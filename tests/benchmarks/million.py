@@ -1,0 +1,79 @@
+"""A million catalogued files: empty files, and prepared batches that share one real batch's arrays."""
+
+import json
+import os
+import shutil
+import time
+
+import numpy as np
+import polars as pl
+
+from odcore.io.decode import READER_VERSION
+from odscreen.tasks.catalog import listing_of
+from odscreen.tasks.folder import Folder
+from odscreen.tasks.store import Store
+from odscreen.tasks.store.batch import MOST_ROWS
+from tests.benchmarks.measure import distinct_archive, photographs, show, size_of, timed
+from tests.support.browser import chromium
+
+FILES = 1_000_000
+
+
+def _prepare(source, store):
+    shutil.rmtree(source)
+    for number in range(FILES):
+        if number % 1000 == 0:
+            (ward := source / f"clinic-{number // 25_000}/day-{number // 1000}").mkdir(parents=True)
+        os.close(os.open(f"{ward}/{number}.jpg", os.O_CREAT))
+    random = np.random.default_rng(0).bytes(16 * FILES).hex()
+    hashes = pl.Series("hash", [random[start : start + 32] for start in range(0, 32 * FILES, 32)])
+    [real], stage = map(store.batch, store.inventory().records), store.settings().stage
+    frames, answers = real.table("ingest"), real.table(stage)
+    review = pl.int_range(pl.len()) % 20 == 0
+    answers = answers.with_columns(
+        status=pl.when(review).then(pl.lit("review")).otherwise("status"),
+        reason=pl.when(review).then(pl.lit("blurred")),
+    )
+    for start in range(0, FILES, MOST_ROWS):
+        batch, own = store.batch(), hashes[start : start + MOST_ROWS]
+        shutil.copytree(real.folder.url, batch.folder.url, copy_function=os.link)
+        batch.write(
+            stage, table=answers.head(len(own)).with_columns(own, confidence=np.random.random(len(own)).round(4))
+        )
+        batch.write("ingest", table=frames.head(len(own)).with_columns(own))
+        record = batch.record("ingest")
+        record["files"] |= {name: size for name, size in real.record("ingest")["files"].items() if "/" in name}
+        batch.folder.write("ingest.json", json.dumps(record).encode(), durable=False)
+    catalog = listing_of(Folder(str(source)).files()).with_columns(
+        hashes,
+        outcome=pl.lit("photograph"),
+        reason=pl.lit(None, pl.String),
+        reader=pl.lit(READER_VERSION),
+        excluded=False,
+    )
+    store.save_catalog(catalog, store.inventory().contents)
+    os.sync()
+
+
+def main(folder):
+    source, store = distinct_archive(folder / "photos", photographs(), MOST_ROWS), folder / "store"
+    screen = "screen", source, "--store", store
+    timed(*screen, "--workers", 1)
+    _prepare(source, Store(store))
+    timed(*screen)  # Publishes the prepared rows.
+
+    idle = timed(*screen)
+    show("a run with nothing to do", idle.seconds, "s", "at most 60")
+    show("  its memory", idle.flow_mb, "MB", "at most 2000")
+    distinct_archive(source / "new", photographs(), 100, first=1000)
+    show("100 new files, on top of that", timed(*screen).seconds - idle.seconds, "s", "at most 15")
+    assert Store(store).results()["status"].is_in(["ok", "review"]).sum() == FILES + 100
+    show("status", timed("status", "--store", store).seconds, "s", "at most 2")
+    show("export to CSV", timed("export", "--store", store, "--output", folder / "results.csv").seconds, "s")
+    show("report", timed("report", "--store", store, "--output", folder / "report").seconds, "s", "at most 60")
+    show("  its size", size_of(folder / "report") / 1e6, "MB", "at most 100")
+    with chromium() as page:
+        start = time.perf_counter()
+        page.goto((folder / "report/index.html").as_uri() + "#review")
+        page.wait_for_function("() => document.querySelector('.card img').naturalWidth")
+        show("  opening it", time.perf_counter() - start, "s", "at most 2")
