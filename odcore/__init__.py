@@ -1,5 +1,6 @@
 """odscreen's algorithms: arrays in, arrays out. `locate` finds the optic disc in one photograph."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from odcore.model import Model, load_model
     from odcore.pipeline import locate
     from odcore.result import Result
+
+# ONNX Runtime reports to its maker unless this is set before it loads. Its own switch comes too late.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = ["Model", "OdscreenError", "PhotographError", "Result", "load_model", "locate"]
 _HOMES = {"Model": "model", "load_model": "model", "locate": "pipeline", "Result": "result"}

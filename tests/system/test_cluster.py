@@ -102,7 +102,7 @@ def test_a_client_without_a_certificate_is_refused(site):
         "distributed.Security.get_connection_args = lambda *_: {'ssl_context': context};"
         f"distributed.Client('tls://{HEAD}:8786', security=security, timeout=3)"
     )
-    assert "Timed out trying to connect" in run(*site.head, sys.executable, "-c", script).stderr
+    assert "certificate required" in run(*site.head, sys.executable, "-c", script).stderr
 
 
 def test_a_worker_that_cannot_reach_the_server_is_named(site, photos, store):

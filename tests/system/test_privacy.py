@@ -22,14 +22,16 @@ def test_nothing_listens_connects_or_looks_up_a_name_beyond_loopback(arguments, 
     profile = f'active = "cloud"\n[profiles.cloud]\nPREFECT_API_URL = "http://127.0.0.1:{MOCK_PORT}/api"\n'
     write(tmp_path / "user/.prefect/profiles.toml", profile.encode())
     env = {"HOME": str(tmp_path / "user"), "PREFECT_HOME": str(tmp_path / "user/.prefect"), "PREFECT_PROFILE": "cloud"}
+    unset = "env", "--unset=ORT_DISABLE_TELEMETRY", "--unset=DO_NOT_TRACK", "--unset=CI"
     calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
     trace = "strace", "--follow-forks", "--seccomp-bpf", "-s0", "-e", calls, "-o", tmp_path / "trace"
     command = ODSCREEN, *arguments, photos, "--store", store.url, "--workers", 1
-    with network_namespace() as (_, inside), started(*inside, *trace, *command, env=env) as tracer:
+    with network_namespace() as (_, inside), started(*inside, *unset, *trace, *command, env=env) as tracer:
         wait_for(lambda: (store.last_run() or {}).get("state") == "finished", 300)
         if "serve" in arguments:
             tracer.children()[0].terminate()
         assert tracer.wait(90) == 0
+    assert not list(tmp_path.rglob("*onnxruntime*"))  # Its telemetry would leave a device id, and send later.
     traced = (tmp_path / "trace").read_text()
     assert set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]*)"', traced)) - {"::1"} == {"127.0.0.1"}
     assert not {"53", str(MOCK_PORT)} & set(re.findall(r"port=htons\((\d+)\)", traced))
