@@ -103,8 +103,10 @@ def inspect_disc(refiner: Network, pixels: np.ndarray, mask: np.ndarray, centre:
 
 
 def inspect_fovea(refiner: Network, pixels: np.ndarray, mask: np.ndarray, centre: Point, radius: float) -> Point:
-    side = CLOSE_SPAN * radius
-    x, y = refiner(close_view(pixels, mask, centre, side))[1][5:].tolist()
+    """The mean of a look and its mirror image, both closer than at a disc: the fovea is smaller and fainter."""
+    side = 0.75 * CLOSE_SPAN * radius
+    view = close_view(pixels, mask, centre, side)
+    x, y = ((refiner(view)[1][5:] + refiner(view[..., ::-1].copy())[1][5:] * (-1, 1)) / 2).tolist()
     return centre[0] + x * side, centre[1] + y * side
 
 

@@ -20,6 +20,7 @@ CLUE_GROUPS = {
 
 _WORTH_A_LOOK = 0.02
 _SURE = 0.9
+_FOVEA_MASS = 0.4
 
 
 class Fused(Locator):
@@ -71,10 +72,10 @@ class Fused(Locator):
         finding = Finding(
             best.centre, best.radius, confidence, rival, no_disc=confidence < 0.1 and overview.no_disc > 0.8
         )
-        if overview.fovea.mass > 0.5:
+        if overview.fovea.mass > _FOVEA_MASS:
             scale = best.radius if confidence > 0.5 else overview.discs[0].radius
             fovea = inspect_fovea(self.refiner, sample.pixels, sample.mask, overview.fovea.centre, scale)
-            finding = replace(finding, fovea=_between(overview.fovea.centre, fovea, 0.7))
+            finding = replace(finding, fovea=fovea)
         if confidence < 0.5:
             return finding
         right_eye = best.right_eye
