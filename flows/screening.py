@@ -13,10 +13,11 @@ from odcore.model import load_model
 from odscreen.flows.base import odscreen_flow
 from odscreen.flows.checks import checked_settings
 from odscreen.flows.cluster import Cluster
+from odscreen.flows.counts import count_statuses
 from odscreen.flows.parameters import Location, Scheduler, Workers
 from odscreen.flows.refresh import refresh
 from odscreen.flows.run_record import RunRecord
-from odscreen.flows.summary import Summary, count_statuses, show_summary, warn_if_unusual
+from odscreen.flows.summary import Summary, show_summary, warn_if_unusual
 from odscreen.flows.terminal import say
 from odscreen.tasks import catalog as cataloguing
 from odscreen.tasks.folder import Folder

@@ -3,12 +3,11 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
-from odcore.result import STATUSES
 from odscreen.flows import charts, dashboard
+from odscreen.flows.counts import count_reasons
 
 _FEWEST_FOR_A_HABIT = 30
 
@@ -28,15 +27,6 @@ class Summary:
     seconds: float
     store: str
     output: str | None
-
-
-def count_statuses(results: pl.DataFrame) -> dict[str, int]:
-    return dict.fromkeys(STATUSES, 0) | dict(results["status"].value_counts().iter_rows())
-
-
-def count_reasons(results: pl.DataFrame) -> list[dict[str, Any]]:
-    counts = results.drop_nulls("reason").group_by("status", "reason").len("photographs")
-    return counts.sort("photographs", "reason", descending=[True, False]).to_dicts()
 
 
 def warn_if_unusual(store: str, before: pl.DataFrame | None, results: pl.DataFrame) -> str | None:

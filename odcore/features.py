@@ -73,6 +73,12 @@ class Sample:
         """Which pixels of the grid lie in the field."""
         return self._grid[1]
 
+    @cached_property
+    def detail(self) -> float:
+        """The usual depth of fine structure, as a share of the brightness."""
+        fine = np.abs(self.grey - cv2.GaussianBlur(self.grey, (0, 0), 2))[self.inside]
+        return float(np.percentile(fine, 70) / (np.median(self.grey[self.inside]) + 10))
+
     def overview(self, finder: Network) -> Overview:
         if finder not in self._overviews:
             self._overviews[finder] = survey(finder, self.pixels, self.mask)

@@ -13,6 +13,7 @@ from odcore.truth import Truth
 
 _HARD_NEGATIVES = 5
 _RANDOM_NEGATIVES = 14
+_SIDE_COLUMNS = GRID_SIZE * 3 // 8
 
 
 def within(column: int, row: int, reach: float) -> np.ndarray:
@@ -74,10 +75,13 @@ class DiscriminantRatio:
         return cls(weights, np.array([c.mean() for c in classes]), np.array([c.std() + 1e-3 for c in classes]))
 
     def log_ratio(self, sample: Sample) -> np.ndarray:
+        """A disc towards one side is taken for that eye's, as Li and Chutatape do. In the middle it may be either."""
         left, right = (patch_correlation(sample.grey, w) for w in (self.weights, mirrored(self.weights)))
+        left[:, -_SIDE_COLUMNS:] = right[:, :_SIDE_COLUMNS] = -np.inf
         return self._from_score(np.maximum(left, right))
 
     def log_ratio_at(self, sample: Sample, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """At a few places only, each as either eye."""
         cut = patches(sample.grey, columns, rows)
         return self._from_score(np.maximum(cut @ self.weights, cut @ mirrored(self.weights)))
 

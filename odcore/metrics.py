@@ -37,6 +37,7 @@ def summarise(trials: Sequence[Trial]) -> dict[str, float | None]:
     answered = [t for t in discs if t.result.disc_x is not None]
     passed = [t for t in trials if t.result.status == "ok"]
     foveas = [(t.result.fovea_x, t.result.fovea_y, t.truth.fovea) for t in trials if t.truth.fovea]
+    tells_eyes = any(t.result.eye for t in trials)
     confidence, right = guesses(trials)
     low, high = wilson(sum(t.radii_off <= 1 for t in discs), len(discs)) if discs else (None, None)
     return {
@@ -58,7 +59,7 @@ def summarise(trials: Sequence[Trial]) -> dict[str, float | None]:
         "ok_without_disc": sum(t.truth.no_disc for t in passed),
         "fovea_given": _mean([x is not None for x, _, _ in foveas]),
         "fovea_error_px": _mean([math.dist((x, y), at) for x, y, at in foveas if x is not None and y is not None]),
-        "eye_right": _mean([t.result.eye == t.truth.eye for t in trials if t.truth.eye]),
+        "eye_right": _mean([t.result.eye == t.truth.eye for t in trials if t.truth.eye and tells_eyes]),
         "calibration_error": calibration_error(confidence, right) if len(right) else None,
         "auroc": auroc(confidence, right),
     }

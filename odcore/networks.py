@@ -13,6 +13,7 @@ from odcore.truth import Point
 
 ABSENT_BIAS = 5.0
 """Added to the "none here" logit, which competes with thousands of cells."""
+NOT_RETINA_LOGIT = -1.5
 
 _CELL = STRIDE * FIELD_SIZE / WHOLE_SIZE
 _MIDDLES = (np.arange(WHOLE_SIZE // STRIDE) + 0.5) * _CELL - 0.5
@@ -70,9 +71,9 @@ class Overview:
         return Peak(point, self.mass_near(point, radius), radius, float(self.maps[3, row, column]))
 
     def mass_near(self, point: Point, reach: float) -> float:
-        """The probability that the disc's centre lies within `reach` of `point`."""
+        """The probability that the disc's centre, if there is one, lies within `reach` of `point`."""
         distances = np.hypot(_MIDDLES[None] - point[0], _MIDDLES[:, None] - point[1])
-        return float((self.heat * np.clip((reach - distances) / _CELL + 0.5, 0, 1)).sum())
+        return float((self.heat * np.clip((reach - distances) / _CELL + 0.5, 0, 1)).sum() / self.heat.sum())
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def localize(field: Field, features: np.ndarray, model: Model, method: str) -> R
     """The last stage: from a field and its features to a row in original pixels."""
     sample, frame = Sample(field.pixels, features), field.frame
     finding = model.locator(method).locate(sample)
-    status, reason = judge(sample, finding, sample.overview(model.networks["finder"]).retina, field.single)
+    status, reason = judge(sample, finding, sample.overview(model.networks["finder"]), field.single)
     row = Result(
         status=status,
         reason=reason or None,

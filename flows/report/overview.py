@@ -7,7 +7,7 @@ import polars as pl
 
 from odcore.metrics import wilson
 from odscreen.flows import charts
-from odscreen.flows.summary import count_reasons, count_statuses
+from odscreen.flows.counts import count_reasons, count_statuses
 
 _MOST_FOLDERS = 30
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 import numpy as np
 
 from odcore.calibration import logit, sigmoid
-from odcore.features import Sample, to_grid
+from odcore.features import FEATURE_NAMES, Sample, to_grid
+from odcore.field import FIELD_SIZE
 from odcore.locators.base import Candidate, Finding, Locator, highest
-from odcore.networks import Network, Peak, inspect_disc, inspect_fovea
+from odcore.networks import NOT_RETINA_LOGIT, Network, Peak, inspect_disc, inspect_fovea
 from odcore.truth import Point
 
 CLUE_GROUPS = {
@@ -14,13 +15,13 @@ CLUE_GROUPS = {
     "refiner": ("refiner",),
     "vessel features": ("feature_ratio",),
     "eigen-discs": ("discriminant",),
-    "prior": ("prior",),
+    "prior": ("prior", "rim"),
+    "picture's quality": ("detail", "thickness"),
 }
 """Every clue, by its source. To add evidence, name it here and compute it in `Fused._candidate`."""
 
 _WORTH_A_LOOK = 0.02
 _SURE = 0.9
-_FOVEA_MASS = 0.4
 
 
 class Fused(Locator):
@@ -63,16 +64,19 @@ class Fused(Locator):
             "feature_ratio": math.asinh(feature_ratio[rows, columns].max()),
             "discriminant": math.asinh(self.evidence_.discriminant.log_ratio_at(sample, columns, rows).max()),
             "prior": float(self.evidence_.log_prior[row, column]),
+            "rim": max(math.dist(centre, (FIELD_SIZE / 2,) * 2) / (FIELD_SIZE / 2), 0.8),
+            "detail": math.log(sample.detail + 1e-3),
+            "thickness": float(sample.features[FEATURE_NAMES.index("thickness")][sample.inside].mean()),
         }
         radius = peak.radius + trust * (close.radius - peak.radius)
         return Candidate(centre, clues, radius, right_eye=(peak.right_eye + close.right_eye) / 2)
 
     def complete(self, sample: Sample, best: Candidate, confidence: float, rival: float) -> Finding:
         overview = sample.overview(self.finder)
-        finding = Finding(
-            best.centre, best.radius, confidence, rival, no_disc=confidence < 0.1 and overview.no_disc > 0.8
-        )
-        if overview.fovea.mass > _FOVEA_MASS:
+        no_disc = overview.no_disc > 0.8 and confidence < (0.5 if overview.retina < NOT_RETINA_LOGIT else 0.15)
+        finding = Finding(best.centre, best.radius, confidence, rival, no_disc)
+        # Without a disc to go by, the finder will put a faint fovea on any blank.
+        if overview.fovea.mass > (0.4 if confidence > 0.5 else _SURE):
             scale = best.radius if confidence > 0.5 else overview.discs[0].radius
             fovea = inspect_fovea(self.refiner, sample.pixels, sample.mask, overview.fovea.centre, scale)
             finding = replace(finding, fovea=fovea)

@@ -89,3 +89,23 @@ def _streak(scene: Scene) -> None:
     """An eyelash, a membrane or the sheen of oil."""
     band = ramp(scene.between(0.05, 0.3) - np.abs(scene.noise(scene.between(2, 8), scene.between(0.4, 2.5))), 0.2)
     scene.paint(band * ramp(scene.noise(5), 1) * scene.between(0.3, 0.9), scene.pale())
+
+
+def ruin(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A few plain faults, each from mild to total. The disc stays where it was, seen or not."""
+    values, inside = pixels.astype(np.float32), pixels[..., 1] > 0
+    blur, haze, dark, glare, noise, blocks = (
+        rng.random(6) ** 0.6 * (rng.random(6) < (0.6, 0.5, 0.4, 0.1, 0.5, 0.5))
+    ).tolist()
+    ground = values[inside].mean(axis=0)
+    if keeps_rim := rng.random() < 0.6:  # A fault of the eye rather than of the camera or the file.
+        values[~inside] = ground
+    if blur:
+        side = round(len(pixels) / 32**blur)
+        small = cv2.GaussianBlur(cv2.resize(values, (side, side), interpolation=cv2.INTER_AREA), (0, 0), 1.5)
+        values = cv2.resize(small, pixels.shape[:2], interpolation=cv2.INTER_CUBIC)
+    values = (ground + (values - ground) / 20**haze) * (8**glare / 25**dark)
+    values += 50 * noise**2 * rng.standard_normal(values.shape, np.float32)
+    ruined = (values.clip(0, 255) * (inside[..., None] if keeps_rim else 1)).astype(np.uint8)
+    saved = cv2.imencode(".jpg", ruined, [cv2.IMWRITE_JPEG_QUALITY, round(95 / 12**blocks)])[1]
+    return cv2.imdecode(saved, cv2.IMREAD_COLOR)

@@ -29,8 +29,8 @@ SCRATCH_STEPS = 3000
 FEWEST_TO_CALIBRATE = 12
 """Held-out discs, which takes about 45 labels."""
 
-_COPIES_A_PHOTOGRAPH = 45
-_MOST_COPIES = 3000
+_COPIES_A_PHOTOGRAPH = 75
+_MOST_COPIES = 4000
 _MOST_FOR_THE_PAPERS = 1000
 _PRIOR_WORTH = 100
 """How many labels the starting model's prior counts for."""

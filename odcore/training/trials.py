@@ -6,11 +6,13 @@ import numpy as np
 
 from odcore.calibration import Calibration
 from odcore.features import Sample
-from odcore.field import FIELD_SIZE, apply_mask
+from odcore.field import FIELD_SIZE, apply_mask, find_field
+from odcore.io.photograph import from_array
 from odcore.locators.base import Candidate, calibrate, choose
 from odcore.locators.fused import CLUE_GROUPS
 from odcore.metrics import auroc, calibration_error
-from odcore.training.views import Subject, impostor_view, whole_view
+from odcore.training.camera import ruin
+from odcore.training.views import Subject, View, impostor_view, whole_view
 from odcore.truth import Truth
 
 Trial = tuple[list[Candidate], Truth]
@@ -19,15 +21,24 @@ _FOLDS = 5
 
 
 def degraded_copies(subjects: Sequence[Subject], count: int, seed: int) -> Iterator[tuple[Sample, Truth]]:
-    """Copy `i` is of subject `i % len(subjects)`, but for the one in twenty that is no retina at all."""
+    """Copy `i` is of subject `i % len(subjects)`, but for the few that are no retina at all."""
     rng = np.random.default_rng(seed)
     for index in range(count):
-        kind = rng.random()
-        if kind < 0.05:
-            view = impostor_view(FIELD_SIZE, rng)
+        subject, kind = subjects[index % len(subjects)], rng.random()
+        if kind < 0.55:
+            field = find_field(from_array(ruin(apply_mask(subject.pixels, subject.mask), rng)))
+            yield Sample.of(field.pixels), subject.truth.mapped(field.frame.to_canonical, 1 / field.frame.scale)
         else:
-            view = whole_view(subjects[index % len(subjects)], FIELD_SIZE, rng, fog=rng.random() if kind < 0.25 else 0)
-        yield Sample.of(apply_mask(view.pixels, (view.mask == 255).view(np.uint8))), view.truth
+            view = impostor_view(FIELD_SIZE, rng) if kind < 0.58 else _recut(subject, rng)
+            yield Sample.of(apply_mask(view.pixels, (view.mask == 255).view(np.uint8))), view.truth
+
+
+def _recut(subject: Subject, rng: np.random.Generator) -> View:
+    """Not a view whose disc is only hidden: calling every guess at it wrong would make the model too modest."""
+    while True:
+        view = whole_view(subject, FIELD_SIZE, rng, fog=rng.random() if rng.random() < 0.2 else 0)
+        if view.retina:
+            return view
 
 
 def ablation(trials: Sequence[Trial], photographs: int) -> dict[str, dict[str, float | None]]:

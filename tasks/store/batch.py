@@ -65,6 +65,12 @@ def parse_table(name: str, record: dict[str, Any] | None, content: bytes | None)
     return pl.read_parquet(content)
 
 
+def _take(array: Any, rows: Sequence[int]) -> np.ndarray:
+    """By slices: Zarr's own selection by a list is twenty times slower."""
+    runs = [array[run[0] : run[-1] + 1] for run in np.split(np.array(rows), np.flatnonzero(np.diff(rows) != 1) + 1)]
+    return runs[0] if len(runs) == 1 else np.concatenate(runs)
+
+
 class Batch:
     def __init__(self, batches: Folder, name: str | None = None) -> None:
         self.name = name or unique_name()
@@ -105,14 +111,13 @@ class Batch:
 
     def read(self, stage: str, rows: Sequence[int]) -> np.ndarray:
         """Rows of a stage's array. Damage raises `DamagedBatch`; it is never read as zeros."""
-        index: Any = slice(rows[0], rows[-1] + 1) if list(rows) == list(range(rows[0], rows[-1] + 1)) else list(rows)
         if stage in self._held:
-            return self._held[stage][index]
+            return _take(self._held[stage], rows)
         import zarr
 
         try:
             array = zarr.open_array(self.folder.locate(ARRAYS[stage]), mode="r", zarr_format=3)
-            values = np.asarray(array.oindex[index])
+            values = _take(array, rows)
         except (ValueError, KeyError, TypeError, IndexError, RuntimeError, FileNotFoundError):  # Checksums too.
             values = None
         # Zarr reads a missing shard as zeros.

@@ -40,7 +40,7 @@ def _figures(pairs):
 
 def _degraded(pixels, severity, rng):
     """Blur, haze, darkness, noise and compression, by other code than training uses."""
-    blur, haze, dark, noise = severity * rng.uniform(0.3, 1, 4)
+    blur, haze, dark, noise = (severity * rng.uniform(0.3, 1, 4)).tolist()
     inside = pixels[..., 1:2] > 0
     ground = np.median(pixels[inside[..., 0]], axis=0)
     filled = Image.fromarray(np.where(inside, pixels, ground).astype(np.uint8))
@@ -67,8 +67,8 @@ def main(folder):
     others = [locate(picture, model=MODEL).status == "ok" for _, picture in not_retinas()]
     show(f"ok among {len(others)} pictures that are not of a retina", sum(others), target="none")
 
-    everything = [pair for pairs in sets.values() for pair in pairs]
-    for severity in np.arange(1, 4, 0.25):
+    everything = [pair for pairs in sets.values() for pair in pairs] * 3
+    for severity in np.arange(1.5, 4, 0.25):
         figures, trials = _figures((_degraded(p, severity * rng.uniform(0.2, 1), rng), t) for p, t in everything)
         right = guesses(trials)[1]
         print(
