@@ -53,9 +53,9 @@ def _readings(path: Path) -> Iterator[Iterator[Sequence[object]]]:
         from python_calamine import CalamineError, CalamineWorkbook
 
         try:
-            workbook = CalamineWorkbook.from_path(path, load_merged_cells=False)
+            workbook = CalamineWorkbook.from_path(path)
             for name in workbook.sheet_names:
-                yield iter(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False))
+                yield iter(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False))
         except CalamineError as error:
             raise OdscreenError(f"{path} cannot be opened as a workbook: {error}") from None
     else:

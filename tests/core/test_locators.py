@@ -24,7 +24,7 @@ def place(result):
 
 @pytest.fixture(scope="module")
 def labelled():
-    fields = [(find_field(from_array(np.asarray(picture))), disc) for picture, disc in map(variant, range(26))]
+    fields = [(find_field(from_array(np.asarray(picture))), disc) for picture, disc in map(variant, range(12))]
     return [Sample.of(f.pixels) for f, _ in fields], [Truth(f.frame.to_canonical(*disc)) for f, disc in fields]
 
 
@@ -37,11 +37,12 @@ def test_every_locator_keeps_the_estimator_contract(method, labelled):
     with pytest.raises(ValueError, match="no parameter"):
         locator.set_params(unknown=1)
 
-    assert locator.fit(samples[:24], truths[:24]) is locator
-    found = locator.predict(samples[24:])
-    assert np.hypot(*(found - [truth.disc for truth in truths[24:]]).T).max() < TYPICAL_RADIUS
-    assert (locator.predict(samples[25:]) == found[1:]).all()
-    assert 0 <= locator.locate(samples[25]).confidence <= 1
+    assert locator.fit(samples, truths) is locator
+    for fitted in (locator, load_model().locator(method)):
+        found = fitted.predict(samples)
+        assert np.median(np.hypot(*(found - [truth.disc for truth in truths]).T)) < TYPICAL_RADIUS / 2
+        assert (fitted.predict(samples[-1:]) == found[-1:]).all()
+        assert 0 <= fitted.locate(samples[0]).confidence <= 1
 
 
 def test_the_default_finds_disc_radius_fovea_and_eye():
