@@ -13,7 +13,7 @@ RUN pip install --no-cache-dir . \
 ENV PREFECT_SERVER_ANALYTICS_ENABLED=false \
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY=false \
     DO_NOT_TRACK=1 \
-    MALLOC_ARENA_MAX=2
+    MALLOC_ARENA_MAX=1
 USER 10001
 WORKDIR /home/odscreen
 CMD ["odscreen", "--help"]

@@ -15,7 +15,7 @@ def prepare_worker() -> None:
 
     cv2.setNumThreads(1)
     threadpool_limits(1)
-    keep_freed_memory(128)
+    keep_freed_memory(512)
 
 
 def keep_freed_memory(megabytes: int) -> None:

@@ -2,7 +2,6 @@
 
 import socket
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.metadata import version
@@ -16,7 +15,6 @@ from prefect.cache_policies import NO_CACHE
 from odcore import pipeline
 from odcore.errors import OdscreenError
 from odcore.features import extract_features
-from odcore.field import FIELD_SIZE
 from odcore.io.decode import READER_VERSION
 from odcore.process import prepare_worker
 from odcore.vessels import segment_vessels
@@ -70,6 +68,8 @@ def process_batch(job: Job, number: int, work: pl.DataFrame | str, isolate: bool
                 counts.update(step(job, number, batch))
     except DamagedBatch:
         batch.condemn()  # The flow's next round reads its photographs again.
+    finally:
+        batch.release()  # Prefect's record of the stages' arguments outlives this task.
     return dict(counts)
 
 
@@ -77,7 +77,7 @@ def process_batch(job: Job, number: int, work: pl.DataFrame | str, isolate: bool
 def ingest(job: Job, number: int, batch: Batch, files: pl.DataFrame, isolate: bool) -> dict[str, int]:
     """Hash and decode each file, and store the canonical field of each content that is new."""
     store, listed = Store(job.store), [File(*row) for row in files.iter_rows()]
-    pixels = np.empty((len(listed), FIELD_SIZE, FIELD_SIZE, 3), np.uint8)
+    pixels: list[np.ndarray] = []
     frames: list[dict[str, object]] = []
     facts = []
     store.holds(job.known, "")  # Fail here if the store is out of reach, rather than blame each file.
@@ -86,12 +86,12 @@ def ingest(job: Job, number: int, batch: Batch, files: pl.DataFrame, isolate: bo
     ):
         facts.append((*file, reading.outcome, reading.hash, reading.reason, READER_VERSION))
         if field := reading.field:
-            pixels[len(frames)] = field.pixels
+            pixels.append(field.pixels)
             frames.append({"hash": reading.hash, **asdict(field.frame), "single": field.single, "eye": field.eye})
     if all(outcome == "unreadable" for *_, outcome, _, _, _ in facts) and not any(Folder(job.source).files()):
         raise OdscreenError(f"{job.source} has gone from {socket.gethostname()}. Is it mounted?")
     if frames:
-        batch.write("ingest", pixels[: len(frames)], pl.DataFrame(frames, tables.FRAMES))
+        batch.write("ingest", pixels, pl.DataFrame(frames, tables.FRAMES))
     store.add_to_journal(pl.DataFrame(facts, tables.FACTS, orient="row"))
     return {"stored": len(frames), "error": sum(reason is not None for *_, reason, _ in facts)}
 
@@ -99,14 +99,14 @@ def ingest(job: Job, number: int, batch: Batch, files: pl.DataFrame, isolate: bo
 @stage(task_run_name="segment {number}")
 def segment(job: Job, number: int, batch: Batch) -> None:
     rows = range(len(batch.table("ingest")))
-    batch.write("segment", _stacked(map(segment_vessels, batch.each("ingest", rows)), len(rows)))
+    batch.write("segment", list(map(segment_vessels, batch.each("ingest", rows))))
 
 
 @stage(task_run_name="extract {number}")
 def extract(job: Job, number: int, batch: Batch) -> None:
     rows = range(len(batch.table("ingest")))
     features = map(extract_features, batch.each("ingest", rows), batch.each("segment", rows))
-    batch.write("extract", _stacked(features, len(rows)))
+    batch.write("extract", list(features))
 
 
 @stage(task_run_name="localize {number}")
@@ -120,12 +120,3 @@ def localize(job: Job, number: int, batch: Batch) -> dict[str, int]:
     ]
     batch.write(job.stages[-1], table=pl.DataFrame(answers, tables.ANSWERS))
     return dict(Counter(answer["status"] for answer in answers))
-
-
-def _stacked(rows: Iterator[np.ndarray], count: int) -> np.ndarray:
-    first = next(rows)
-    array = np.empty((count, *first.shape), first.dtype)
-    array[0] = first
-    for index, row in enumerate(rows, 1):
-        array[index] = row
-    return array

@@ -75,12 +75,12 @@ class Batch:
     def __init__(self, batches: Folder, name: str | None = None) -> None:
         self.name = name or unique_name()
         self.folder = batches / self.name
-        self._held: dict[str, np.ndarray] = {}  # Spares the next stage on this worker a read.
+        self._held: dict[str, Sequence[np.ndarray]] = {}  # Spares the next stage on this worker a read.
 
     def record(self, stage: str) -> dict[str, Any] | None:
         return parse_record(stage, next(self.folder.read_many([f"{stage}.json"])))
 
-    def write(self, stage: str, array: np.ndarray | None = None, table: pl.DataFrame | None = None) -> None:
+    def write(self, stage: str, array: Sequence[np.ndarray] | None = None, table: pl.DataFrame | None = None) -> None:
         record: dict[str, Any] = {"version": version_of(stage), "files": {}}
         if array is not None:
             self._write_array(ARRAYS[stage], array)
@@ -106,13 +106,14 @@ class Batch:
 
     def each(self, stage: str, rows: Sequence[int]) -> Iterator[np.ndarray]:
         """Rows of a stage's array, read a few at a time."""
+        if stage in self._held:
+            yield from (self._held[stage][row] for row in rows)
+            return
         for start in range(0, len(rows), SHARD_ROWS):
             yield from self.read(stage, rows[start : start + SHARD_ROWS])
 
     def read(self, stage: str, rows: Sequence[int]) -> np.ndarray:
         """Rows of a stage's array. Damage raises `DamagedBatch`; it is never read as zeros."""
-        if stage in self._held:
-            return _take(self._held[stage], rows)
         import zarr
 
         try:
@@ -128,6 +129,10 @@ class Batch:
             raise DamagedBatch(self.name)
         return values
 
+    def release(self) -> None:
+        """Free what `write` kept in memory."""
+        self._held.clear()
+
     def condemn(self) -> None:
         """Leave word for the next run, whose quick check of sizes cannot see a flipped bit."""
         with suppress(OSError):
@@ -137,20 +142,23 @@ class Batch:
         files = (self.folder / ARRAYS[stage]).files()
         return {f"{ARRAYS[stage]}/{f.path}": f.size for f in files if not f.path.endswith(PARTIAL)}
 
-    def _write_array(self, name: str, values: np.ndarray) -> None:
+    def _write_array(self, name: str, values: Sequence[np.ndarray]) -> None:
         import zarr
         from zarr.codecs import BloscCodec, Crc32cCodec
 
+        # Zstd would take a tenth off the fields for three times the time; it halves the mostly empty vessel maps.
+        codec, level, shuffle = ("lz4", 5, "bitshuffle") if name == "fields" else ("zstd", 1, "noshuffle")
+        shape = values[0].shape
         array = zarr.create_array(
             self.folder.locate(name),
-            shape=values.shape,
-            dtype=values.dtype,
-            chunks=(1, *values.shape[1:]),
-            shards=(min(SHARD_ROWS, len(values)), *values.shape[1:]),
-            compressors=[BloscCodec(cname="lz4", shuffle="bitshuffle", typesize=1), Crc32cCodec()],
+            shape=(len(values), *shape),
+            dtype=values[0].dtype,
+            chunks=(1, *shape),
+            shards=(min(SHARD_ROWS, len(values)), *shape),
+            compressors=[BloscCodec(cname=codec, clevel=level, shuffle=shuffle, typesize=1), Crc32cCodec()],
             chunk_key_encoding={"name": "default", "separator": "."},
             config={"write_empty_chunks": True},
             overwrite=True,
         )
         for start in range(0, len(values), SHARD_ROWS):
-            array[start : start + SHARD_ROWS] = values[start : start + SHARD_ROWS]
+            array[start : start + SHARD_ROWS] = np.stack(values[start : start + SHARD_ROWS])

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from odcore.errors import OdscreenError
@@ -88,7 +87,7 @@ def _rewrite(store: Store, inventory: Inventory, rows: pl.DataFrame) -> None:
         sources = [(store.batch(name), kept) for name, kept in group.items()]
         try:
             for stage in stages:  # Ingest comes last: its record is what makes the batch exist.
-                array = np.concatenate([b.read(stage, kept) for b, kept in sources]) if stage in ARRAYS else None
+                array = [row for b, kept in sources for row in b.each(stage, kept)] if stage in ARRAYS else None
                 table = (
                     pl.concat([b.table(stage)[kept] for b, kept in sources]) if stage in (current, "ingest") else None
                 )

@@ -1,6 +1,5 @@
 """The cost of each stage and method on one core, in decodes of the same files."""
 
-import numpy as np
 
 from odcore import load_model, pipeline
 from odcore.features import extract_features
@@ -31,9 +30,9 @@ def _costs(files, store, methods):
     features = [extract_features(field.pixels, map) for field, map in zip(fields, vessels, strict=True)]
     rows, model = range(len(files)), load_model()
     arrays = {
-        "ingest": np.stack([f.pixels for f in fields]),
-        "segment": np.stack(vessels),
-        "extract": np.stack(features),
+        "ingest": [field.pixels for field in fields],
+        "segment": vessels,
+        "extract": features,
     }
 
     yield "read and hash", seconds_each(lambda file: content_hash(file.read_bytes()), files)
