@@ -9,7 +9,7 @@ from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
-from odcore.errors import OdscreenError
+from odcore.errors import OdscreenError, PrivateError
 from odscreen.flows.server import Api, prefect_api
 
 P = ParamSpec("P")
@@ -48,7 +48,10 @@ class _SelfHostingFlow(Flow[P, R]):
         if FlowRunContext.get():
             return super().__call__(*args, **kwargs)
         with prefect_api() as api, reporting_to(api):
-            return super().__call__(*args, **kwargs)
+            try:
+                return super().__call__(*args, **kwargs)
+            except PrivateError as error:
+                raise OdscreenError(error.detail) from None
 
 
 def odscreen_flow(function: Callable[P, R]) -> Flow[P, R]:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from odcore.errors import OdscreenError, PrivateError
 from odscreen.flows.cluster import Cluster
 from odscreen.flows.parameters import Location
 from odscreen.flows.refresh import refresh
@@ -31,7 +32,8 @@ def scratch_folder(parent: Location | None) -> Iterator[Folder]:
 
 def ingest_sets(locations: Sequence[Location], scratch: Folder, cluster: Cluster) -> list[Entry]:
     names = list(dict.fromkeys(map(str, locations)))
-    folders = [FolderSet(name) for name in names if not is_store(name)]
+    with _privately():
+        folders = [FolderSet(name) for name in names if not is_store(name)]
     entries = [entry for name in names if is_store(name) for entry in corrected_entries(name)]
     for number, labelled in enumerate(folders):
         if labelled.skipped:
@@ -41,5 +43,14 @@ def ingest_sets(locations: Sequence[Location], scratch: Folder, cluster: Cluster
         title = f"Reading set {number + 1} of {len(folders)}"
         catalog, inventory = refresh(Job(store.url, labelled.images.url), unread, cluster, title)
         store.save_catalog(catalog, inventory.contents)
-        entries += labelled.entries(store)
+        with _privately():
+            entries += labelled.entries(store)
     return entries
+
+
+@contextmanager
+def _privately() -> Iterator[None]:
+    try:
+        yield
+    except OdscreenError as error:
+        raise PrivateError(getattr(error, "detail", str(error))) from None

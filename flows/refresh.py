@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain
 
 import polars as pl
 
 from odcore.errors import OdscreenError
 from odscreen.flows import dashboard
 from odscreen.flows.cluster import Cluster
-from odscreen.tasks.catalog import batches_of, learn, to_read
-from odscreen.tasks.stages import Job, process_batch
+from odscreen.flows.planning import plan
+from odscreen.tasks.catalog import learn, to_read
+from odscreen.tasks.stages import Job, process_batches
 from odscreen.tasks.store import Store
 from odscreen.tasks.store.inventory import Inventory
 
@@ -25,9 +25,10 @@ def refresh(
     job: Job, catalog: pl.DataFrame, cluster: Cluster, title: str, observe: Observer = lambda *_: None
 ) -> tuple[pl.DataFrame, Inventory]:
     """The catalog with every file's outcome, and the inventory in which every stage of `job` is done."""
-    store = Store(job.store)
+    store, localized = Store(job.store), job.stages[-1] if job.method else None
+    inventory = store.inventory(localized)
     for round_number in range(_ROUNDS):
-        catalog, inventory = learn(catalog, store.journal()), store.inventory(job.stages[-1] if job.method else None)
+        catalog = learn(catalog, store.journal())
         files = to_read(catalog, inventory.contents, retry=round_number == 0)
         unfinished = inventory.lacking(job.stages, catalog.filter(~pl.col("excluded"))["hash"])
         if files.is_empty() and not unfinished:
@@ -39,11 +40,12 @@ def refresh(
         slots = cluster.prepare([job.store, job.source] if len(files) else [job.store])
         outstanding = len(files) + sum(inventory.row_counts[name] for name in unfinished)
         observe(outstanding, {})
-        calls = ({"job": job, "work": work} for work in chain(unfinished, batches_of(files, slots)))
+        calls = ({"job": job, "batches": batches} for batches in plan(unfinished, files, slots))
         with dashboard.progress(title, outstanding) as advance:
-            for call, statuses in cluster.run(process_batch, calls, after_crash={"isolate": True}):
-                count = inventory.row_counts[call["work"]] if isinstance(call["work"], str) else len(call["work"])
+            for call, statuses in cluster.run(process_batches, calls, after_crash={"isolate": True}):
+                count = sum(inventory.row_counts[w] if isinstance(w, str) else len(w) for w in call["batches"])
                 outstanding -= count
                 advance(count)
                 observe(outstanding, statuses)
+        inventory = inventory.updated(localized, unfinished)
     raise OdscreenError(f"What is written to {store.url} keeps coming back damaged. Check its disk.")

@@ -7,3 +7,16 @@ class OdscreenError(Exception):
 
 class PhotographError(OdscreenError, ValueError):
     """One photograph cannot be read. The message becomes its row's reason."""
+
+
+class PrivateError(OdscreenError):
+    """Its `detail` may name a patient's file, so what Prefect records of it does not."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail)
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return "One of the files is at fault. The same command in a terminal names it."
+
+    __repr__ = __str__

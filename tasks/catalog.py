@@ -1,6 +1,5 @@
 """Compares a listing of the source with what the store knows: what to read, and each file's final row."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
@@ -9,7 +8,6 @@ import polars as pl
 from odcore.errors import OdscreenError
 from odcore.io.decode import READER_VERSION
 from odscreen.tasks.store import Settings, tables
-from odscreen.tasks.store.batch import MOST_ROWS
 from odscreen.tasks.walk import File
 
 _KEY = list(tables.LISTING)
@@ -62,13 +60,6 @@ def to_read(catalog: pl.DataFrame, contents: pl.DataFrame, retry: bool) -> pl.Da
         .sort(pl.col("index").min().over("size"), "index")
         .drop("index")
     )
-
-
-def batches_of(files: pl.DataFrame, slots: int) -> Iterator[pl.DataFrame]:
-    """Equal batches, in whole rounds of `slots`, so that no worker idles on a small archive or at the end."""
-    count = min(math.ceil(len(files) / MOST_ROWS / slots) * slots, len(files))
-    for number in range(count):
-        yield files[len(files) * number // count : len(files) * (number + 1) // count]
 
 
 def final_rows(catalog: pl.DataFrame, answers: pl.DataFrame, settings: Settings) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from odcore.errors import OdscreenError
+from odcore.errors import OdscreenError, PrivateError
 from odcore.io.formats import extension
 from odscreen.tasks.folder import Folder
 from odscreen.tasks.store import tables
@@ -57,7 +57,7 @@ class ExportFolder:
         written = self._written()
         ours = written.select("file")
         if not (foreign := wanted.join(present, on="file").join(ours, on="file", how="anti")).is_empty():
-            raise OdscreenError(
+            raise PrivateError(
                 f"{self.folder.locate(foreign['file'][0])} was not written by odscreen, and would be overwritten."
             )
         self._ledger.write(self.kind, b"")

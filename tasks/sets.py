@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
-from odcore.errors import OdscreenError
+from odcore.errors import OdscreenError, PrivateError
 from odcore.features import Sample
 from odcore.field import Field
 from odcore.io.formats import IMAGE_EXTENSIONS, extension
@@ -142,12 +142,12 @@ def read_mask(path: str, width: int, height: int) -> np.ndarray:
     try:
         with Image.open(path) as image:
             if image.size != (width, height):
-                raise OdscreenError(
+                raise PrivateError(
                     f"{path} is {image.width} x {image.height} px, but its photograph {width} x {height}."
                 )
             values = np.asarray(image.convert("L"))
     except OSError:
-        raise OdscreenError(f"{path} cannot be read as a mask.") from None
+        raise PrivateError(f"{path} cannot be read as a mask.") from None
     return values > values.max() / 2
 
 

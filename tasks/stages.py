@@ -29,6 +29,9 @@ stage: Any = partial(task, cache_policy=NO_CACHE, persist_result=False)
 
 RELEASE = version("odscreen")
 
+Work = pl.DataFrame | str
+"""The files of a new batch, or the name of a stored one."""
+
 
 @dataclass(frozen=True)
 class Job:
@@ -47,29 +50,31 @@ class Job:
 
 
 @stage(name="batch", task_run_name="batch {number}", retries=2, retry_delay_seconds=1)
-def process_batch(job: Job, number: int, work: pl.DataFrame | str, isolate: bool = False) -> dict[str, int]:
-    """Take new files, or a stored batch by name, through the stages that they lack. Returns counts by status.
+def process_batches(job: Job, number: int, batches: list[Work], isolate: bool = False) -> dict[str, int]:
+    """Take each batch through the stages that it lacks. Returns counts by status.
 
     The stages run inside this task so that they share one worker, and with it the batch in memory.
+    They are tasks of their own unless the cluster is so large that this one was given several batches.
     """
     prepare_worker()
     if job.release != RELEASE:  # It joined after the workers were checked.
         raise OdscreenError(f"A worker on {socket.gethostname()} runs odscreen {RELEASE}, not {job.release}.")
-    store = Store(job.store)
-    batch = store.batch(work if isinstance(work, str) else None)
+    read, *later = (step if len(batches) == 1 else step.fn for step in (ingest, segment, extract, localize))
     counts: Counter[str] = Counter()
-    if not isinstance(work, str):
-        counts.update(ingest(job, number, batch, work, isolate))
-        if not counts.pop("stored"):
-            return dict(counts)
-    try:
-        for name, step in zip(job.stages, (segment, extract, localize), strict=False):
-            if not batch.record(name):
-                counts.update(step(job, number, batch))
-    except DamagedBatch:
-        batch.condemn()  # The flow's next round reads its photographs again.
-    finally:
-        batch.release()  # Prefect's record of the stages' arguments outlives this task.
+    for work in batches:
+        batch = Store(job.store).batch(work if isinstance(work, str) else None)
+        try:
+            if not isinstance(work, str):
+                counts.update(read(job, number, batch, work, isolate))
+                if not counts.pop("stored"):
+                    continue
+            for name, step in zip(job.stages, later, strict=False):
+                if not batch.record(name):
+                    counts.update(step(job, number, batch))
+        except DamagedBatch:
+            batch.condemn()  # The flow's next round reads its photographs again.
+        finally:
+            batch.release()  # Prefect's record of the stages' arguments outlives this task.
     return dict(counts)
 
 

@@ -1,6 +1,7 @@
 """What the batches really hold. They describe themselves, so a killed run leaves nothing to reconcile."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,14 +27,15 @@ class Inventory:
     """Each hash's result from the localize stage that was asked for."""
 
     @classmethod
-    def take(cls, folder: Folder, localized: str | None) -> "Inventory":
+    def take(cls, folder: Folder, localized: str | None, only: Collection[str] | None = None) -> "Inventory":
         sizes: dict[str, dict[str, int]] = defaultdict(dict)
-        omissions = Omissions()
-        for file in folder.files(omissions):
-            batch, _, name = file.path.partition("/")
-            sizes[batch][name] = file.size
-        if omissions.unlisted and folder.exists():
-            raise PermissionError(f"{folder.locate(omissions.unlisted[0])} cannot be listed")
+        for prefix in [""] if only is None else [f"{batch}/" for batch in only]:
+            part, omissions = folder / prefix.rstrip("/") if prefix else folder, Omissions()
+            for file in part.files(omissions):
+                batch, _, name = (prefix + file.path).partition("/")
+                sizes[batch][name] = file.size
+            if omissions.unlisted and part.exists():
+                raise PermissionError(f"{part.locate(omissions.unlisted[0])} cannot be listed")
 
         inventory = cls(folder, {}, dict(sizes), {}, pl.DataFrame(), pl.DataFrame())
         inventory._read_records()
@@ -47,6 +49,23 @@ class Inventory:
         )
         inventory.contents = stacked(places, {"hash": pl.String} | PLACE).unique("hash", keep="last")
         return inventory
+
+    def updated(self, localized: str | None, touched: Collection[str]) -> "Inventory":
+        """The inventory after a round of work, looking again only at new and `touched` batches."""
+        kept = self.records.keys() - set(touched)
+        again = set(self.folder.names()) - kept
+        if len(again) > len(kept) / 4:  # One listing is quicker than many.
+            return self.take(self.folder, localized)
+        new = self.take(self.folder, localized, again)
+        contents = pl.concat([self.contents.filter(pl.col("batch").is_in(list(kept))), new.contents])
+        return Inventory(
+            self.folder,
+            {batch: self.records[batch] for batch in kept} | new.records,
+            {batch: self.sizes[batch] for batch in kept} | new.sizes,
+            {batch: self.row_counts[batch] for batch in kept} | new.row_counts,
+            contents.sort("batch").unique("hash", keep="last"),
+            pl.concat([self.answers, new.answers]).unique("hash", keep="last"),
+        )
 
     def lacking(self, stages: list[str], hashes: pl.Series) -> list[str]:
         """The batches that hold one of `hashes` and have not finished all of `stages`."""

@@ -7,35 +7,38 @@ import polars as pl
 
 from odscreen.flows.base import odscreen_flow
 from odscreen.flows.cluster import Cluster
-from odscreen.tasks.catalog import batches_of
+from odscreen.flows.planning import plan
 from odscreen.tasks.stages import stage
 from tests.benchmarks.measure import show
 from tests.support.processes import dask_cluster
 
 SLOTS = 200
-PHOTOGRAPHS = 400_000
-STAGE_SECONDS = {"ingest": 0.015, "segment": 0.004, "extract": 0.002, "localize": 0.011}
-"""A photograph's cost in each, storing included, as the `stages` benchmark gives it."""
+PHOTOGRAPHS = 3_000_000
+SECONDS_EACH = 0.03
+"""All stages of one photograph, as the `speed` benchmark gives them."""
 
 
 @stage
-def sleep(seconds):
-    start = time.time()
+def sleep(number, batches):
+    assert len(batches) > 1  # Only then are the real task's stages not tasks of their own.
+    start, seconds = time.time(), SECONDS_EACH * sum(map(len, batches))
     time.sleep(seconds)
     return start, start + seconds
-
-
-@stage
-def batch(number, work):
-    return [sleep(seconds * len(work)) for seconds in STAGE_SECONDS.values()]
 
 
 @odscreen_flow
 def simulate(scheduler: str):
     files = pl.select(path=pl.format("clinic/day/{}.jpg", pl.int_range(PHOTOGRAPHS)), size=1, stamp=1)
     with Cluster(None, scheduler) as cluster:
-        calls = ({"work": work} for work in batches_of(files, SLOTS))
-        return np.array([span for _, spans in cluster.run(batch, calls) for span in spans])
+        started = time.process_time()
+        calls = ({"batches": batches} for batches in plan([], files, SLOTS))
+        spans = np.array([span for _, span in cluster.run(sleep, calls)])
+    show(
+        f"the flow's and scheduler's time for each of {len(spans)} tasks",
+        1000 * (time.process_time() - started) / len(spans),
+        "ms",
+    )
+    return spans
 
 
 def main(folder):

@@ -1,6 +1,5 @@
 """The cost of each stage and method on one core, in decodes of the same files."""
 
-
 from odcore import load_model, pipeline
 from odcore.features import extract_features
 from odcore.field import FIELD_SIZE, find_field

@@ -6,14 +6,18 @@ from dataclasses import replace
 import polars as pl
 import pytest
 import zarr
+from hypothesis import given
+from hypothesis import strategies as st
 from prefect import get_client
 
-from odcore import load_model
+from odcore import OdscreenError, load_model
 from odcore.calibration import Calibration
+from odscreen import flows
+from odscreen.flows import planning
 from odscreen.flows.base import reporting_to
 from odscreen.tasks.store import upkeep
 from tests.support.forms import PATIENT, SAME_PLACE
-from tests.support.photographs import archive, jpeg, retina, write
+from tests.support.photographs import archive, jpeg, labelled_set, retina, write
 from tests.support.processes import wait_for
 from tests.support.rows import fresh_rows, snapshot, stored_rows
 
@@ -154,3 +158,46 @@ def test_a_broken_camera_raises_an_event(screen, photos, store, client, capsys):
     assert "8 of this run's 8 new rows are error" in capsys.readouterr().err
     wanted = {"filter": {"event": {"name": ["odscreen.run.unusual"]}}}
     wait_for(lambda: store.url in client.request("POST", "/events/filter", json=wanted).text, 30, pause=0.5)
+
+
+@given(count=st.integers(1, 10**5), slots=st.integers(1, 300))
+def test_a_plan_covers_each_file_once_and_uses_every_slot(count, slots):
+    tasks = planning.plan([], pl.select(path=pl.int_range(count)), slots)
+    batches = [batch for task in tasks for batch in task]
+    assert pl.concat(batches)["path"].to_list() == list(range(count))
+    assert len(tasks) >= min(count, slots)
+    assert 0 < min(map(len, batches)) <= max(map(len, batches)) <= 256
+
+
+def test_tasks_of_several_batches_give_the_same_rows(screen, photos, store, monkeypatch):
+    monkeypatch.setattr(planning, "MOST_ROWS", 1)
+    monkeypatch.setattr(planning, "_SLOTS_FED_BATCH_BY_BATCH", 1)
+    write(photos / "0000-broken.jpg", b"")
+    assert screen(method="fblr").processed == 5
+    assert screen(method="fused").processed == 4
+    assert stored_rows(store) == fresh_rows(photos)
+
+
+def test_a_failing_run_names_the_file_to_its_caller_but_not_to_prefect(scheduler, client, tmp_path):
+    write(labelled_set(tmp_path / "set", [1]) / "vessels/0001.png", b"no mask")
+    with pytest.raises(OdscreenError, match=r"0001\.png cannot be read"):
+        flows.evaluate([tmp_path / "set"], scheduler=scheduler)
+
+    def recorded(kind):
+        return client.request("POST", f"/{kind}/filter", json={"sort": "TIMESTAMP_DESC"} if kind == "logs" else {}).text
+
+    wait_for(lambda: "at fault" in recorded("logs"), 30, pause=0.5)
+    assert "0001.png" not in recorded("logs") + recorded("flow_runs") + recorded("task_runs")
+
+
+def test_an_inventory_brought_up_to_date_equals_a_new_one(screen, photos, store, monkeypatch):
+    monkeypatch.setattr(planning, "MOST_ROWS", 1)
+    archive(photos, range(8))
+    screen()
+    before = store.inventory(stage := store.settings().stage)
+    store.batch(touched := min(before.records)).condemn()
+    screen()
+    updated, new = before.updated(stage, [touched]), store.inventory(stage)
+    assert (updated.records, updated.sizes, updated.row_counts) == (new.records, new.sizes, new.row_counts)
+    assert sorted(updated.contents.rows()) == sorted(new.contents.rows())
+    assert sorted(updated.answers.rows()) == sorted(new.answers.rows())

@@ -75,7 +75,7 @@ def dask_cluster(threads=1):
     from distributed import LocalCluster
 
     hidden = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-    return LocalCluster(n_workers=2, threads_per_worker=threads, host="127.0.0.1", **hidden)
+    return LocalCluster(n_workers=2, threads_per_worker=threads, host="127.0.0.1", silence_logs=50, **hidden)
 
 
 def workers_of(process):

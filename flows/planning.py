@@ -1,0 +1,25 @@
+"""Cuts the outstanding work into batches, and groups the batches into tasks."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from odscreen.tasks.stages import Work
+from odscreen.tasks.store.batch import MOST_ROWS
+
+_SLOTS_FED_BATCH_BY_BATCH = 40
+"""Past this, a task for every stage of every batch would keep the flow and Prefect's server too busy."""
+
+
+def plan(stored: Sequence[str], files: pl.DataFrame, slots: int) -> list[list[Work]]:
+    """Each task's batches: stored ones that lack a stage, by name, and then new ones, as their files."""
+    most = math.ceil(slots / _SLOTS_FED_BATCH_BY_BATCH)
+    return _shares(list(stored), most, slots) + _shares(_shares(files, MOST_ROWS, slots), most, slots)
+
+
+def _shares(items: Any, most: int, slots: int) -> list[Any]:
+    """Equal shares, in whole rounds of `slots`, so that no worker idles on a small archive or at the end."""
+    count = min(math.ceil(len(items) / most / slots) * slots, len(items))
+    return [items[len(items) * number // count : len(items) * (number + 1) // count] for number in range(count)]
