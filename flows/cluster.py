@@ -69,6 +69,10 @@ class Cluster(ExitStack):
                 }
             )
         )
+        if not os.environ.get("ODSCREEN_VERBOSE"):  # `silence_logs` does not stop them reaching Prefect's handler.
+            logger = logging.getLogger("distributed")
+            self.callback(logger.setLevel, logger.level)
+            logger.setLevel(max(logger.level, logging.ERROR))
         cluster = distributed.LocalCluster(
             n_workers=self._workers,
             threads_per_worker=1,

@@ -23,7 +23,7 @@ _MARKUP = re.compile(r"[\\|<>\[\]*_`!]")
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """One progress bar, in the terminal and in the dashboard."""
-    artifact: Any = artifacts.create_progress_artifact(0, description=f"{title}: {total:,}")
+    artifact: Any = artifacts.create_progress_artifact(0, description=f"{title}: 0 of {total:,}")
     done, shown_at = 0, time.monotonic()
     with progress_bar(title, total) as advance_bar:
 
@@ -34,7 +34,7 @@ def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
             if done == total or time.monotonic() - shown_at > _SECONDS_BETWEEN_UPDATES:
                 shown_at = time.monotonic()
                 with suppress(Exception):  # The work matters more than its bar.
-                    artifacts.update_progress_artifact(artifact, 100 * done / total)
+                    artifacts.update_progress_artifact(artifact, 100 * done / total, f"{title}: {done:,} of {total:,}")
 
         yield advance
 
@@ -46,8 +46,8 @@ def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
     return "\n".join(map(line, [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)])) if rows else ""
 
 
-def show_text(key: str, markdown: str) -> None:
-    artifacts.create_markdown_artifact(markdown, key=key)
+def show_text(key: str, markdown: str, headline: str | None = None) -> None:
+    artifacts.create_markdown_artifact(markdown, key=key, description=headline)
 
 
 def show_figure(key: str, figure: Any) -> None:

@@ -8,6 +8,7 @@ import polars as pl
 
 from odscreen.flows import charts, dashboard
 from odscreen.flows.counts import count_reasons
+from odscreen.flows.terminal import counted
 
 _FEWEST_FOR_A_HABIT = 30
 
@@ -54,7 +55,7 @@ def show_summary(summary: Summary, statuses: Counter[str], results: pl.DataFrame
         dashboard.markdown_table(counts),
         dashboard.markdown_table(count_reasons(results)),
     ]
-    dashboard.show_text("screen-summary", "\n\n".join(filter(None, parts)))
+    dashboard.show_text("screen-summary", "\n\n".join(filter(None, parts)), alarm or counted(summary.counts))
     dashboard.show_figure(
         "screen-confidence", charts.confidence_histogram(results["confidence"].drop_nulls().to_numpy())
     )
