@@ -106,7 +106,7 @@ class Cluster(ExitStack):
     ) -> Iterator[tuple[dict[str, Any], Any]]:
         """Yield each call with its result as it ends. One whose worker died is made again, with `after_crash` added."""
         numbered = ({"number": number, **call} for number, call in enumerate(calls, 1))
-        flying: dict[distributed.Future, tuple[dict[str, Any], int]] = {}
+        flying: dict[Any, tuple[dict[str, Any], int]] = {}
 
         def submit(call: dict[str, Any], attempt: int) -> None:
             flying[self._client.submit(task, parameters=call, pure=False)] = call, attempt

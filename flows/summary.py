@@ -36,7 +36,7 @@ def warn_if_unusual(store: str, before: pl.DataFrame | None, results: pl.DataFra
         return None
     fresh = results.join(before, on=["path", "hash", "method", "model"], how="anti", nulls_equal=True)
     for name, statuses in (("error", ["error"]), ("review or no_disc", ["review", "no_disc"])):
-        usual = (before["status"].is_in(statuses).sum() + 0.5) / (len(before) + 1)
+        usual = (int(before["status"].is_in(statuses).sum()) + 0.5) / (len(before) + 1)
         count, expected = int(fresh["status"].is_in(statuses).sum()), usual * len(fresh)
         if count >= 5 and count > expected + max(0.1 * len(fresh), 4 * math.sqrt(expected * (1 - usual))):
             message = f"{count:,} of this run's {len(fresh):,} new rows are {name}, where {usual:.1%} is usual."

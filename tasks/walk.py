@@ -31,7 +31,8 @@ class Omissions:
 
 
 def walk(root: str, omissions: Omissions) -> Iterator[File]:
-    folders, links = [""], []
+    folders = [""]
+    links: list[str] = []
     visited = set()
     real_root = Path(root).resolve()
     while folders or links:

@@ -106,7 +106,7 @@ def choose(candidates: Sequence[Candidate], calibration: Calibration) -> tuple[C
     """The likeliest candidate, its probability and its rival's."""
     probabilities = np.array([calibration.probability(candidate.clues) for candidate in candidates])
     probabilities /= max(probabilities.sum(), 1)  # An eye has one disc.
-    return candidates[probabilities.argmax()], float(probabilities.max()), float(np.sort([0, *probabilities])[-2])
+    return candidates[int(probabilities.argmax())], float(probabilities.max()), float(np.sort([0, *probabilities])[-2])
 
 
 def calibrate(trials: Iterable[tuple[list[Candidate], Truth]]) -> Calibration:

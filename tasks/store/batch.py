@@ -147,7 +147,8 @@ class Batch:
         from zarr.codecs import BloscCodec, Crc32cCodec
 
         # Zstd would take a tenth off the fields for three times the time; it halves the mostly empty vessel maps.
-        codec, level, shuffle = ("lz4", 5, "bitshuffle") if name == "fields" else ("zstd", 1, "noshuffle")
+        fast = BloscCodec(cname="lz4", shuffle="bitshuffle", typesize=1)
+        tight = BloscCodec(cname="zstd", clevel=1, shuffle="noshuffle", typesize=1)
         shape = values[0].shape
         array = zarr.create_array(
             self.folder.locate(name),
@@ -155,7 +156,7 @@ class Batch:
             dtype=values[0].dtype,
             chunks=(1, *shape),
             shards=(min(SHARD_ROWS, len(values)), *shape),
-            compressors=[BloscCodec(cname=codec, clevel=level, shuffle=shuffle, typesize=1), Crc32cCodec()],
+            compressors=[fast if name == "fields" else tight, Crc32cCodec()],
             chunk_key_encoding={"name": "default", "separator": "."},
             config={"write_empty_chunks": True},
             overwrite=True,
