@@ -65,7 +65,7 @@ def distance_map(space: DiscSpace, sample: Sample) -> Any:
 
 
 def reliability_diagram(trials: ByMethod) -> Any:
-    figure, axes = new_figure(6.5, 4.2)
+    figure, axes = _for_many_methods()
     axes.plot([0, 1], [0, 1], ":", color="grey")
     for method, tried in trials.items():
         claimed, observed, counts = reliability(*guesses(tried)).reshape(-1, 3).T
@@ -78,7 +78,7 @@ def reliability_diagram(trials: ByMethod) -> Any:
 
 
 def coverage_against_error(trials: ByMethod) -> Any:
-    figure, axes = new_figure(6.5, 4.2)
+    figure, axes = _for_many_methods()
     for method, tried in trials.items():
         confidence, right = guesses(tried)
         kept = np.arange(1, len(right) + 1)
@@ -102,3 +102,11 @@ def contact_sheet(pictures: Sequence[tuple[str, np.ndarray]], title: str) -> Any
         axes.set_title(caption, fontsize=8, parse_math=False)
     figure.suptitle(title)
     return figure
+
+
+def _for_many_methods() -> tuple[Any, Any]:
+    from matplotlib import color_sequences
+
+    figure, axes = new_figure(6.5, 4.2)
+    axes.set_prop_cycle(color=[*color_sequences["tab10"], "black", "gold"])  # Ten are too few for every method.
+    return figure, axes
