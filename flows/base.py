@@ -1,6 +1,7 @@
 """What makes a function an odscreen flow."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar
 
@@ -18,8 +19,9 @@ R = TypeVar("R")
 
 def flush_reports() -> None:
     """Prefect sends task states and logs in the background. Wait for them before their server or worker stops."""
-    EventsWorker.drain_all(timeout=10)
-    APILogWorker.drain_all(timeout=10)
+    with ThreadPoolExecutor(1) as thread:  # On an event loop, such as a worker's, they would not wait.
+        thread.submit(EventsWorker.drain_all, timeout=10)
+        thread.submit(APILogWorker.drain_all, timeout=10)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The Dask cluster that a flow's tasks run on, and a bounded queue of them."""
 
-import asyncio
 import logging
 import math
 import os
@@ -51,7 +50,7 @@ class Cluster(ExitStack):
         def flush(failure: object, *_: object) -> None:
             with suppress(Exception):
                 if failure is None:
-                    client.run(_flush_worker, on_error="ignore", callback_timeout=15)
+                    client.run(flush_reports, on_error="ignore", callback_timeout=15)
 
         return client
 
@@ -155,10 +154,6 @@ class Cluster(ExitStack):
                 raise _lost_scheduler() from None
             time.sleep(0.2)
         raise OdscreenError(f"The Dask cluster has had no workers for {_NO_WORKERS_SECONDS} s. Finished work is kept.")
-
-
-async def _flush_worker() -> None:
-    await asyncio.to_thread(flush_reports)  # On the worker's own event loop, Prefect would not wait.
 
 
 def _lost_scheduler() -> OdscreenError:

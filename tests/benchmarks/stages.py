@@ -16,9 +16,9 @@ def main(folder):
     prepare_worker()
     for name in ("eval/idrid", "timing"):
         files = photographs(name)
-        show(f"{name}: one decode", 1000 * (unit := decode_unit(files)), "ms")
+        show(f"{name}: one decode", 1000 * decode_unit(files), "ms")
         for stage, seconds in _costs((files * 64)[:64], Store(folder), METHODS if name != "timing" else ["fused"]):
-            show(f"  {stage}", seconds / unit, "decodes")
+            show(f"  {stage}", seconds / decode_unit(files[::3]), "decodes")  # Timed anew: machines drift.
 
 
 def _costs(files, store, methods):
