@@ -49,9 +49,10 @@ def learn(catalog: pl.DataFrame, journal: pl.DataFrame) -> pl.DataFrame:
 def to_read(catalog: pl.DataFrame, contents: pl.DataFrame, retry: bool) -> pl.DataFrame:
     """New and changed files, those whose pixels are lost and, if `retry`, those whose failure may have passed."""
     outcome = pl.col("outcome")
-    lost = (outcome == "photograph") & ~pl.col("hash").is_in(contents["hash"].implode())
+    lost = (outcome == "photograph") & pl.col("held").is_null()
     worth_retrying = (outcome == "unreadable") | ((outcome != "photograph") & (pl.col("reader") != READER_VERSION))
-    wanted = catalog.filter(~pl.col("excluded") & (outcome.is_null() | lost | (worth_retrying & retry)))
+    marked = catalog.join(contents.select("hash", held=True), on="hash", how="left")
+    wanted = marked.filter(~pl.col("excluded") & (outcome.is_null() | lost | (worth_retrying & retry)))
     # Copies have one size. Side by side they share a batch, which computes them once.
     return (
         wanted.select(_KEY)

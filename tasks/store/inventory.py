@@ -69,8 +69,11 @@ class Inventory:
 
     def lacking(self, stages: list[str], hashes: pl.Series) -> list[str]:
         """The batches that hold one of `hashes` and have not finished all of `stages`."""
-        holding = self.contents.filter(pl.col("hash").is_in(hashes.implode()))["batch"].unique()
-        return sorted(batch for batch in holding if not all(stage in self.records[batch] for stage in stages))
+        unfinished = [batch for batch, done in self.records.items() if not all(stage in done for stage in stages)]
+        holding = self.contents.filter(pl.col("batch").is_in(unfinished)).join(
+            hashes.to_frame("hash"), on="hash", how="semi"
+        )
+        return sorted(holding["batch"].unique())
 
     def useless(self) -> list[str]:
         """Batches that are unfinished, damaged or wholly superseded."""
