@@ -9,6 +9,7 @@ import polars as pl
 
 from odcore.result import STATUSES
 from odscreen import flows
+from odscreen.flows.counts import count_statuses
 from odscreen.flows.terminal import counted, say
 from odscreen.tasks.names import for_terminal
 from odscreen.tasks.outputs import check_table_output, selection, write_table
@@ -23,7 +24,7 @@ def export(store: str, output: str | None, **options: Any) -> None:
         check_table_output(output, archive.settings().source, archive.url)
     chosen = selection(options["status"], options["min_confidence"], options["max_confidence"])
     table = archive.results().filter(chosen).select(*tables.RESULT)
-    if (run := archive.last_run()) and run["state"] != "finished":
+    if archive.run_unfinished():
         say("Note: the latest run has not finished. These are the results last published.")
     pictures = any(options[kind] for kind in ("crops", "vessels", "overlays"))
     if output:
@@ -99,7 +100,7 @@ def _state(store: Store) -> dict[str, Any]:
         if len(fixes):
             rows = rows.join(fixes.select("hash", fixed=corrected_status(pl.col("disc_x"))), on="hash", how="left")
             rows, corrected = rows.with_columns(status=pl.coalesce("fixed", "status")), rows["fixed"].count()
-        counts |= dict(rows["status"].value_counts().iter_rows())
+        counts = count_statuses(rows)
     return vars(settings) | {
         "photographs": sum(counts.values()),
         "counts": counts,

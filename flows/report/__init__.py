@@ -43,7 +43,7 @@ def write_report(store: Store, output: str, folder: str = "", page: int = 1, lim
         prefix=prefix,
         settings=settings,
         written=written,
-        unfinished=(run := store.last_run()) and run["state"] != "finished",
+        unfinished=store.run_unfinished(),
         page=page,
         lots=lots,
         overview=overview(results),

@@ -112,6 +112,11 @@ class Store:
         except (FileNotFoundError, ValueError):
             return None
 
+    def run_unfinished(self) -> bool:
+        """Whether the published results may be older than the latest run."""
+        run = self.last_run()
+        return bool(run and run["state"] != "finished")
+
     def save_run(self, run: dict[str, Any]) -> None:
         self.folder.write("run.json", json.dumps(run, indent=1).encode(), durable=False)
 
