@@ -10,7 +10,7 @@ from odcore.disc.outline import Outline
 from odcore.disc.outlining import CROP_SIZE, DiscAndCup
 from odcore.disc.reasons import DiscReason
 from odcore.errors import Declined
-from odcore.geometry.field import FIELD_SIZE, Field
+from odcore.geometry.field import FIELD_SIZE, Field, halved
 from odcore.stage import Case
 
 TERMS = RETAKE, "doubt", "blur", "disagreement", "faintness", "flatness", "coarseness"
@@ -29,14 +29,24 @@ def check_disc_size(radius: float) -> None:
 
 
 def check_colour(field: Field) -> None:
-    """Raise `Declined` if the field has one hue throughout, as a grey picture has, or is not red as a retina is."""
+    """Raise `Declined` if the field has one hue throughout, as a grey picture has, or has not a retina's colours."""
     colours = field.pixels[8::16, 8::16].reshape(-1, 3).astype(np.float32)
     _, second, first = np.linalg.eigvalsh(colours.T @ colours)
     if second < _LEAST_COLOUR**2 * first:
         raise Declined(DiscReason.NOT_COLOUR)
     red, _, blue = np.median(colours[colours[:, 1] > 0], axis=0)
-    if blue > reasons.MOST_BLUE * red:
+    if blue > reasons.MOST_BLUE * red or _mottling(field.pixels) > reasons.MOST_MOTTLING:
         raise Declined(DiscReason.RECOLOURED)
+
+
+def _mottling(pixels: np.ndarray) -> float:
+    """Return how far a typical pixel lies from the hue round it, over the root of the brightness, as noise grows."""
+    pixels = halved(pixels)
+    own, around = (image[::4, ::4].astype(np.float32) for image in (pixels, cv2.blur(pixels, (9, 9))))
+    inside = cv2.erode(own[..., 1], np.ones((5, 5), np.uint8)) > 0
+    own, around = own[inside], around[inside]
+    off_hue = np.linalg.norm(np.cross(own, around), axis=1) / np.linalg.norm(around, axis=1) ** 1.5
+    return float(np.median(off_hue)) if len(off_hue) else 0
 
 
 def check_in_view(field: Field, disc: Outline) -> None:

@@ -15,6 +15,8 @@ BURNT_RING = 0.7, 0.65
 """A ring in disc radii, and the share of it that may be burnt out. The network takes a wider white for the disc."""
 MOST_BLUE = 0.9
 """The most blue, as a share of the red. A retina has about 0.3, and one behind a dense cataract 0.7."""
+MOST_MOTTLING = 0.34
+"""A retina has about 0.17, and one whose channels were each equalised about 0.45."""
 SHARPEST_DETAIL = 0.7
 """The Laplacian of the crop, as a share of the disc's red. Vessels seldom reach 0.4, and a drawn line has over 1."""
 MOST_TILT = 28
@@ -40,7 +42,8 @@ class DiscReason(Reason):
     NOT_COLOUR = "not a colour photograph", "It has one hue: grey, red-free or an angiogram.", _OUTLINES
     RECOLOURED = (
         "the colours are not those of a retina",
-        f"Its blue is over {MOST_BLUE} of its red, as after contrast normalisation or a swap of channels.",
+        f"Its blue is over {MOST_BLUE} of its red, or its hue is mottled, as after contrast normalisation or a swap of "
+        "channels.",
         _OUTLINES,
     )
     TOO_SMALL = "the disc is too small", f"It is under {SMALLEST_DISC} pixels across.", _OUTLINES

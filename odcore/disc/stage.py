@@ -80,7 +80,7 @@ def _outlines(case: Case, notes: list[object]) -> Values:
 DISC = Stage(
     "disc",
     _measure,
-    version=6,
+    version=7,
     reasons=tuple(DiscReason),
     parts=(NETWORK, FIT, ERROR),
     masks=("discs", "cups"),

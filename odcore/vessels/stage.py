@@ -30,7 +30,7 @@ VESSELS = Stage(
     _measure,
     needs=("localize", "quality", "framing"),
     parts=(NETWORK, ERROR),
-    version=6,
+    version=7,
     reasons=tuple(VesselReason),
     masks=("vessels", "arteries", "veins"),
     draw=draw_zones,

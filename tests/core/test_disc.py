@@ -162,7 +162,13 @@ def test_what_cannot_be_trusted_is_empty_and_says_why(picture, centre, radius, n
 
 
 @pytest.mark.parametrize(
-    ("kind", "note"), [("flattened", "colours"), ("red and blue swapped", "colours"), ("outlined", "drawn")]
+    ("kind", "note"),
+    [
+        ("flattened", "colours"),
+        ("red and blue swapped", "colours"),
+        ("equalised by channel", "colours"),
+        ("outlined", "drawn"),
+    ],
 )
 def test_a_recoloured_or_drawn_on_disc_is_not_measured(row, kind, note):
     values = corrected(OF_SOUND[kind](retina(), row))
