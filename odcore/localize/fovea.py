@@ -15,10 +15,11 @@ from odcore.networks.network import Network
 
 DISC_TO_FOVEA = 5.2
 """The usual distance from the disc to the fovea, in disc radii."""
-INVERTED_SLOPE = -2.5
+INVERTED_SLOPE = -2
 """In degrees. A fovea further above the disc means a picture that may be upside down, and so shows the other eye."""
 
-_SURE_FOVEA = 0.9
+_SURE_FOVEA = 0.93
+"""A less sure fovea that lies above the disc is mostly a shadow."""
 
 
 def fovea_slope(row: Mapping[str, Any]) -> float:

@@ -51,7 +51,7 @@ LOCALIZE = Stage(
     _localize,
     needs=("extract",),
     parts=("finder", "refiner", "evidence", "calibrations", "fovea"),
-    version=5,
+    version=6,
     by_method=True,
     columns=(
         Column("status", str, "`ok`; `review` (a best guess that a person should check); `no_disc`; `error`."),
