@@ -88,6 +88,7 @@ def train_network(
 
     drawer = ThreadPoolExecutor(1)
     batch = drawer.submit(draw, done)
+    batch.result()  # The first may have to label the samples, which must not count towards the time that is left.
     torch.set_flush_denormal(True)  # Faster, but it is the whole thread's setting, so it must be undone.
     try:
         for step, _ in enumerate(run.progress(kind.name, round_.steps - done), done + 1):
