@@ -10,6 +10,7 @@ from odcore.model import Model
 from odscreen.flows.display import charts
 from odscreen.flows.display.terminal import print_table
 from odscreen.flows.runtime import dashboard
+from odscreen.tasks.output.markdown import table_of_records
 
 _HELD_OUT = {
     "held-out": "{count} {on}",
@@ -58,7 +59,7 @@ def show_training(model: Model) -> None:
     for part, record in model.training["parts"].items():
         if scores := {name: value for name, value in record["scores"].items() if isinstance(value, float)}:
             print(f"{part}:", ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in scores.items()))
-    summary = [f"Model `{model.identity}`.", *notes, dashboard.markdown_table(table)]
+    summary = [f"Model `{model.identity}`.", *notes, table_of_records(table)]
     dashboard.show_text("train-summary", "\n\n".join(summary))
     dashboard.show_image("train-prior", charts.data_url(charts.prior_map(model.evidence["log_prior"])))
 
@@ -78,7 +79,7 @@ def show_scores(rows: Sequence[Row], scores: pl.DataFrame) -> None:
     for number, table in enumerate(tables):
         print(end="\n" * bool(number))
         print_table(table)
-    dashboard.show_text("evaluate-summary", "\n\n".join(map(dashboard.markdown_table, tables)))
+    dashboard.show_text("evaluate-summary", "\n\n".join(map(table_of_records, tables)))
     if failed := scores.filter("failed")["path"].n_unique():
         dashboard.warn(f"A measure failed on {failed:,} photographs. With --output, photographs.csv says why.")
 

@@ -1,9 +1,8 @@
 """Shows a run's log, progress and summary in Prefect's dashboard, never with a patient's pixels or file names."""
 
 import logging
-import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -23,7 +22,6 @@ _SECONDS_BETWEEN_UPDATES = 5
 """This is as often as an open page of the dashboard asks for new lines."""
 _SHARE_BETWEEN_UPDATES = 0.01
 _LONGEST_SILENCE_SECONDS = 60
-_MARKUP = re.compile(r"[\\|<>\[\]*_`!]")
 
 
 def log(message: str, level: int = logging.INFO) -> None:
@@ -80,15 +78,6 @@ def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
                     artifacts.update_progress_artifact(artifact, 100 * done / total, line)
 
         yield advance
-
-
-def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
-    """Format rows as a Markdown table whose cells stay plain text."""
-
-    def line(cells: Iterable[object]) -> str:
-        return "| " + " | ".join(_MARKUP.sub(r"\\\g<0>", " ".join(str(cell).split())) for cell in cells) + " |"
-
-    return "\n".join(map(line, [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)])) if rows else ""
 
 
 def show_text(key: str, markdown: str, headline: str | None = None) -> None:

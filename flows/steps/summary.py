@@ -13,6 +13,7 @@ from odscreen.flows.display.terminal import counted
 from odscreen.flows.runtime import dashboard
 from odscreen.flows.steps.publishing import Publication
 from odscreen.tasks.files.storage import ListingLog
+from odscreen.tasks.output.markdown import table_of_records
 from odscreen.tasks.source.history import count_changes
 from odscreen.tasks.source.scan import kind_of
 from odscreen.tasks.store import Settings, Store
@@ -94,12 +95,12 @@ def report_run(summary: Summary, publication: Publication, results: pl.LazyFrame
         f"{summary.processed:,} processed in {summary.seconds:,.0f} s, "
         f"{summary.processed / summary.seconds:,.1f} a second, "
         f"with method `{summary.method}` and model `{summary.model}`. Files: {counted(summary.changes)}.",
-        dashboard.markdown_table(counts),
-        dashboard.markdown_table(count_reasons(results)),
+        table_of_records(counts),
+        table_of_records(count_reasons(results)),
     ]
     if quality:
         grades = {"usable": quality["usable"], **{f"poor: {flaw}": n for flaw, n in quality["flaws"].items()}}
-        parts.append(dashboard.markdown_table([{"quality": name, "photographs": n} for name, n in grades.items()]))
+        parts.append(table_of_records([{"quality": name, "photographs": n} for name, n in grades.items()]))
     dashboard.show_text("screen-summary", "\n\n".join(filter(None, parts)), alarm or counted(summary.counts))
     confidence = results.select("confidence").drop_nulls().collect().to_series().to_numpy()
     dashboard.show_image("screen-confidence", charts.data_url(charts.confidence_histogram(confidence)))

@@ -1,7 +1,8 @@
 """Describes, for a paper, what each column means and how the results were made."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
+from odscreen.tasks.output.markdown import markdown_table
 from odscreen.tasks.output.references import references_in
 from odscreen.tasks.output.selection import GROUP_SIZE
 from odscreen.tasks.store import Store
@@ -35,13 +36,6 @@ def as_markdown(columns: Iterable[dict[str, str]]) -> str:
     """Return a `data_dictionary` as a Markdown table."""
     rows = [(f"`{column['name']}`", column["type"], column["stage"], column["meaning"]) for column in columns]
     return markdown_table(("Column", "Type", "Stage", "Meaning"), rows)
-
-
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Return a table in Markdown, in which no cell can end its row or hold HTML."""
-    lines = (header, ["---"] * len(header), *rows)
-    cells = ((" ".join(cell.split()).replace("|", r"\|").replace("<", r"\<") for cell in line) for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
 def methods(store: Store) -> str:

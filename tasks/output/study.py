@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from odscreen.tasks.output.description import markdown_table
 from odscreen.tasks.output.exclusions import count_exclusions
 from odscreen.tasks.output.losses import main_measures
+from odscreen.tasks.output.markdown import markdown_table
 from odscreen.tasks.output.repeatability import FEWEST_EYES, repeatability
 from odscreen.tasks.output.selection import BEST_RULE, Selection
 from odscreen.tasks.store.results import ResultsMetadata

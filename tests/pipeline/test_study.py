@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 from PIL import Image, ImageFilter, ImageOps
 from skimage import data
 
@@ -22,7 +23,7 @@ from odscreen.tasks.output.exclusions import count_exclusions
 from odscreen.tasks.output.losses import main_measures, measure_columns, why_empty
 from odscreen.tasks.output.repeatability import repeatability
 from odscreen.tasks.output.selection import Selection
-from odscreen.tasks.output.study import thresholds_section
+from odscreen.tasks.output.study import exclusions_section, thresholds_section
 from odscreen.tasks.output.visits import visits_table
 from odscreen.tasks.store.outputs import Output
 from odscreen.tasks.store.results import ResultsMetadata
@@ -171,6 +172,14 @@ def test_the_exclusions_add_up_to_the_exported_table(rows, best, min_quality, on
         for name in ("cup_ratio", "vein_calibre_um"):
             assert total(counts, "measured", by=by, measure=name) == chosen[name].count()
     assert counts.filter(by="site")["group"].n_unique() == rows["site"].str.to_lowercase().n_unique()
+
+
+@pytest.mark.parametrize("site", ["![north](http://localhost/a.png)", "*north* | <b>", "_north_", "``a`[b](c)`"])
+def test_a_sites_name_stays_text_in_the_description(site):
+    section = exclusions_section(table({"site": site}, {"site": "south", "patient": "8"}), EYES, METADATA)
+    cells = [token.children for token in MarkdownIt().enable("table").parse(section) if token.type == "inline"]
+    shown = {"".join(part.content for part in cell): {part.type for part in cell} for cell in cells}
+    assert shown[site.replace("`a`", "a")] <= {"text", "code_inline"}
 
 
 def test_repeatability_recovers_the_spread_within_an_eye():

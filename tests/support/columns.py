@@ -6,7 +6,8 @@ from itertools import groupby
 
 from odcore import load_model
 from odcore.pipeline import MEASURES, Pipeline, columns_of
-from odscreen.tasks.output.description import data_dictionary, markdown_table
+from odscreen.tasks.output.description import data_dictionary
+from odscreen.tasks.output.markdown import markdown_table
 from odscreen.tasks.store.facts import GIVEN_SCALE, MEANINGS
 from odscreen.tasks.store.outputs import Output
 from odscreen.tasks.store.results import ResultsMetadata
