@@ -29,9 +29,9 @@ _BOLDEST_VESSEL = 0.3, 15
 """The most that a vessel's green differs from its surroundings': this share of theirs, and so many levels more."""
 _LEAST_RED = 1.05
 """A colour photograph has at least this much red for its green. A grey or a red-free one has not."""
-_NOT_BLOOD = 0.72, 0.95
+_NOT_BLOOD = 0.65, 0.9
 """A range of `neutrality`. Blood lets red through, and has about 0.4. The shadow of an eyelash has 1."""
-_ABOVE_NOISE = 0.2, 0.5
+_ABOVE_NOISE = 0.25, 0.55
 """Ratios of the vessels' contrast to the noise, from none to be seen to plain. Enhancement raises both alike."""
 _IN_FOCUS = 0.3, 0.5, 1.1, 1.7
 """Ratios of fine to coarse contrast. It is sound between the middle two; blur lowers it, and noise raises it."""
@@ -50,6 +50,8 @@ class Detail:
     """The curvature across its vessels, in levels of green."""
     coarse_contrast: float
     """The mean contrast of the field at half its size."""
+    fine_to_coarse: float
+    """The ratio of the contrasts at the two sizes, in which no few cells can stand out."""
     noise: float
     """The curvature across lines of the other sign, in the quieter cells, in levels of green."""
     neutrality: float
@@ -71,19 +73,19 @@ class Detail:
             _surplus(*(pair[::-1] if angiogram else pair)) for pair in ([dark, bright], coarse)
         )
         neutrality = _neutrality(pixels, mask) if in_colour else 0
-        return cls(weight, colour, contrast, float(coarse_weight @ coarse_contrast), noise, neutrality)
+        ratio = float(weight @ _levelled(contrast) / (coarse_weight @ _levelled(coarse_contrast) + 1e-6))
+        return cls(weight, colour, contrast, float(coarse_weight @ coarse_contrast), ratio, noise, neutrality)
 
     @property
     def quality(self) -> float:
         """The grade from 0 to 1: the mean contrast, lowered for bad exposure, blur, noise and shadows' lines."""
-        # A vessel tree spreads over the whole field, so the few sharpest cells count for no more than the next.
-        contrast = np.minimum(self.contrast, np.sort(self.contrast)[int((1 - _MOST_MARKED) * len(self.contrast))])
+        contrast = _levelled(self.contrast)
         green = self.weight @ self.colour[:, 1] + 1e-3
         gain = min(np.clip(green, *_WELL_EXPOSED) / green, _MOST_GAIN)
         lit = np.interp(max(gain, 1) * self.colour[:, 1], _LIT, (0, 1, 1, 0))  # Dimming brings back nothing burnt out.
         lit_share = self.weight @ lit
         exposure = np.interp((self.weight @ self.colour).max(), _UNLIT, (0, 1))
-        focus = np.interp(self.weight @ self.contrast / (self.coarse_contrast + 1e-6), _IN_FOCUS, (0.2, 1, 1, 0.3))
+        focus = np.interp(self.fine_to_coarse, _IN_FOCUS, (0.2, 1, 1, 0.3))
         clearness = np.interp(self.weight @ contrast / (self.noise + 1e-6), _ABOVE_NOISE, (0, 1))
         blood = np.interp(self.neutrality, _NOT_BLOOD, (1, 0.1))
         seen = gain * (self.weight @ (contrast * lit)) * lit_share * exposure * focus * clearness * blood
@@ -99,6 +101,11 @@ def at_usual_scale(pixels: np.ndarray, disc_radius: float) -> tuple[np.ndarray, 
         return pixels, mask
     window = 0, 0, FIELD_SIZE / side, (side, side)
     return resample(pixels, *window), resample(mask, *window)
+
+
+def _levelled(contrast: np.ndarray) -> np.ndarray:
+    """A vessel tree spreads over the whole field, so the few sharpest cells count for no more than the next."""
+    return np.minimum(contrast, np.sort(contrast)[int((1 - _MOST_MARKED) * len(contrast))])
 
 
 def _without_marks(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:

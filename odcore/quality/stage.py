@@ -21,7 +21,7 @@ QUALITY = Stage(
     "quality",
     _grade,
     parts=("flaws",),
-    version=3,
+    version=4,
     corrected=False,
     columns=(
         Column(

@@ -108,7 +108,7 @@ def ruined(kinds=alterations.OF_RUINED | alterations.UNTUNED_OF_RUINED):
     with open(FUNDUS / "eval/odir/facts.csv") as file:
         names = [facts["image"] for facts in csv.DictReader(file) if facts["view"] == "obscured"]
     pictures = [Image.open(FUNDUS / "eval/odir/images" / name).convert("RGB") for name in names]
-    pictures = [picture for picture in pictures if (locate(picture, model=MODEL).quality or 0) < 0.2][:30]
+    pictures = [picture for picture in pictures if (locate(picture, model=MODEL).quality or 0) < 0.2]
     for kind, alter in kinds.items():
         usable = [(locate(alter(picture, None), model=MODEL).quality or 0) >= USABLE for picture in pictures]
         show(f"{len(pictures)} ruined photographs made gradable: {kind}", np.mean(usable), target="at most 0.05")

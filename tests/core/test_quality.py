@@ -13,7 +13,7 @@ from odcore.training.recipe import FitSettings
 from odcore.training.run import TrainingRun
 from tests.support.alterations import OF_RUINED
 from tests.support.drawn_vessels import hazed
-from tests.support.photographs import DISC, FOVEA, RADIUS, encoded, retina
+from tests.support.photographs import DISC, FOVEA, FUNDUS, RADIUS, encoded, needs_fundus, retina
 from tests.support.samples import sample_of
 from tests.support.spoiling import SPOILERS
 
@@ -50,6 +50,13 @@ def test_a_spoilt_photograph_is_not_usable_and_its_flaw_is_named(flaw):
 @pytest.mark.parametrize("kind", OF_RUINED)
 def test_marks_and_enhancement_do_not_make_a_ruined_photograph_usable(kind):
     assert locate(OF_RUINED[kind](hazed(retina(), 0.93), None)).quality < USABLE
+
+
+@needs_fundus
+@pytest.mark.parametrize("name", ["1415_right", "2247_left"])
+def test_reflections_do_not_put_a_blurred_photograph_in_focus(name):
+    picture = Image.open(FUNDUS / f"eval/odir/images/{name}.jpg").convert("RGB")
+    assert locate(OF_RUINED["reflections"](picture, None)).quality < USABLE
 
 
 def test_a_dim_photograph_is_graded_as_a_brighter_one_is():
