@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from odcore import load_model, locate
+from odcore.localize.fovea import INVERTED_SLOPE, fovea_slope
 from odcore.quality.detail import USABLE
 from odcore.training.recipe import shipped_recipe
 from odcore.workers.process import prepare_worker
@@ -76,6 +77,8 @@ def pairs():
     radii = [[row["disc_radius"] for row in rows] for rows in _by_eye("eval/deepdrid", "disc_radius")]
     apart = np.mean([max(pair) > 1.15 * min(pair) for pair in radii])
     show("deepdrid's pairs whose radii differ by 15%", apart, target="at most 0.005")
+    slopes = np.array([fovea_slope(row) for _, row in _rows("eval/deepdrid") if row["status"] == "ok"])
+    show("deepdrid's ok rows that pass for upside down", np.mean(slopes <= INVERTED_SLOPE), target="at most 0.01")
 
 
 @cache

@@ -74,8 +74,8 @@ def _draw_view(sample: DiscSample, rng: np.random.Generator) -> dict[str, np.nda
     else:
         canvas.planes *= np.exp(rng.normal(0, 0.1, (3, 1, 1)) + rng.normal(0, 0.15))
         pixels = canvas.pixels()
-    if canvas.chance(0.12):
-        pixels = equalise(pixels, int(rng.integers(2, 4)), rng)
+    if canvas.chance(0.25):
+        pixels = equalise(pixels, int(rng.integers(1, 4)), rng)
     if canvas.chance(0.3):
         pixels = compress(pixels, canvas.uniform(65, 95))
     masks = halved(masks, 2).transpose(2, 0, 1) / np.float32(255)
