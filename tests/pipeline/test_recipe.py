@@ -109,6 +109,12 @@ def test_a_tiny_recipe_builds_a_working_model_from_nothing_part_by_part(data, re
     assert "failed" not in f"{row['disc_note']} {row['vessels_note']}"
 
 
+def test_the_shipped_recipe_built_all_the_shipped_model_but_the_vessels_parts():
+    recorded = load_model().training["parts"]
+    for parts in (parts for parts in TRAINERS.values() if "vessels" not in parts):
+        assert {recorded[name]["recipe"]["digest"] for name in parts} == {shipped_recipe().digest(parts)}
+
+
 @pytest.mark.parametrize("network", ["vessels", "refiner"])
 def test_an_interrupted_network_goes_on_to_the_same_weights(network, tmp_path, monkeypatch):
     loop = pytest.importorskip("odcore.training.loop")

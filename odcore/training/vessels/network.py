@@ -15,6 +15,8 @@ class VesselNetwork(Trainable):
     """A narrow U-Net that gives the logits of vessel at full size, and of artery against vein at half size."""
 
     name, view_size, any_size = "vessels", 64, True
+    kind_weight = 0.6
+    """How much the loss of arteries against veins counts beside that of the vessels' mask."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -64,7 +66,7 @@ class VesselNetwork(Trainable):
         # A poor picture must not make vessels wider or finer, even by less than a pixel.
         area, retaken_area = (functional.avg_pool2d(each, 16) for each in (degraded, retaken))
         disagreement += 2 * ((area - retaken_area) ** 2 / (retaken_area + 0.03)).mean()
-        return vessel_loss + 0.6 * _mean(kind_loss, kinds.abs()) + 1.5 * disagreement
+        return vessel_loss + self.kind_weight * _mean(kind_loss, kinds.abs()) + 1.5 * disagreement
 
     def schedulers(self, steps: int, learning_rate: float) -> list[LRScheduler]:
         """Use Muon for the filters, as it takes far fewer steps than Adam, and Adam for the rest."""
@@ -80,6 +82,12 @@ class VesselNetwork(Trainable):
         muon.register_step_pre_hook(pass_gradients)
         adam = torch.optim.AdamW(others, learning_rate, weight_decay=0, fused=True)
         return [LambdaLR(each, lambda step: min((step + 1) / 30, 1, 1.5 * (1 - step / steps))) for each in (muon, adam)]
+
+
+class LastRoundNetwork(VesselNetwork):
+    """The same network in the last of several rounds, when the mask is learnt and the kinds lag their labels."""
+
+    kind_weight = 6
 
 
 def _as_matrix(filters: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ def train_vessels(run: TrainingRun) -> None:
         return
     from odcore.training.loop import train_network
     from odcore.training.quantization import quantize
-    from odcore.training.vessels.network import VesselNetwork
+    from odcore.training.vessels.network import LastRoundNetwork, VesselNetwork
 
     training, validation = run.split(_has_masks)
     if not any(map(_has_masks, training)):
@@ -46,8 +46,10 @@ def train_vessels(run: TrainingRun) -> None:
     unmasked = [sample for sample in training if not _has_masks(sample)][:_MOST_UNMASKED]
     samples = [prepare_sample(run, sample) for sample in (*masked, *unmasked)]
     network = start = run.network(NETWORK)
-    for round_ in run.rounds(NETWORK, run.steps or min(20 * len(masked), 2000), 3e-4):
-        network = train_network(VesselNetwork, network, _batches(samples, network), round_, run)
+    rounds = run.rounds(NETWORK, run.steps or min(20 * len(masked), 2000), 3e-4)
+    for round_ in rounds:
+        trainable = LastRoundNetwork if len(rounds) > 1 and round_ is rounds[-1] else VesselNetwork
+        network = train_network(trainable, network, _batches(samples, network), round_, run)
 
     assert network
     typical = samples[:: max(len(samples) // _VIEWS_TO_QUANTIZE, 1)]
