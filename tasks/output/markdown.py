@@ -10,7 +10,8 @@ _CODE_OR_MARKUP = re.compile(r"(`[\w .=-]+`)|[\\|<\[\]*`~]|\b_|_\b")
 def markdown_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     """Return a table whose cells stay text, whatever users have named their sites, sets or columns."""
     names = list(header)
-    return "\n".join(f"| {' | '.join(map(_as_text, line))} |" for line in (names, ["---"] * len(names), *rows))
+    lines: list[Iterable[object]] = [names, ["---"] * len(names), *rows]
+    return "\n".join(f"| {' | '.join(map(_as_text, line))} |" for line in lines)
 
 
 def table_of_records(records: Sequence[Mapping[str, object]]) -> str:
