@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-_CODE_OR_MARKUP = re.compile(r"(`[\w .=-]+`)|[\\|<\[\]*`~]|\b_|_\b")
+_CODE_OR_MARKUP = re.compile(r"(`[\w ./=-]+`)|[\\|<\[\]*`~]|\b_|_\b")
 """A plain name in backticks, which is kept as code, or a character that could begin a link, HTML or emphasis."""
 
 
