@@ -5,29 +5,31 @@ import logging
 import os
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import torch
 from onnxscript import optimizer, rewriter
 from onnxscript.rewriter.rules import common
 from torch import nn
 from torch.optim.lr_scheduler import LRScheduler, OneCycleLR
-from torch.utils.data import default_collate
 
 from odcore.networks.network import Network
+from odcore.training.batches import DEVICE, DrawBatch, step_inputs
 from odcore.training.quantization import EXACT
 from odcore.training.recipe import Pretrained
 from odcore.training.run import Round, TrainingRun
 from odcore.workers.process import keep_freed_memory
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-_FAST_IN_16_BITS = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-"""Whether the processor has 16-bit arithmetic. Where it is emulated, it is slower than 32-bit."""
+_FAST_IN_16_BITS = (
+    torch.cuda.is_bf16_supported(including_emulation=False)
+    if DEVICE.type == "cuda"
+    else bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+)
+"""Whether the device has 16-bit arithmetic. Where it is emulated, it is slower than 32-bit."""
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
@@ -55,20 +57,15 @@ class Trainable(nn.Module):
 
 
 def train_network(
-    kind: type[Trainable],
-    start: Network | None,
-    draw_batch: Callable[[np.random.Generator], list[Mapping[str, Any]]],
-    round_: Round,
-    run: TrainingRun,
+    kind: type[Trainable], start: Network | None, draw_batch: DrawBatch, round_: Round, run: TrainingRun
 ) -> Network:
     """Train a network for one round, from `start` or else from scratch.
 
-    `draw_batch` gives each member of a batch as arrays by name: `views` is the input, and the rest are its targets.
-    A round that was interrupted goes on from its checkpoint, and ends with the same weights as one that was not.
+    An interrupted round goes on from its checkpoint. On a CPU it ends with the same weights as one that was not.
     """
-    checkpoint = run.checkpoints and run.checkpoints / f"{kind.name}-{round_.seed}.pt"
-    if checkpoint and checkpoint.with_suffix(".onnx").exists():
-        return Network(checkpoint.with_suffix(".onnx").read_bytes())
+    if finished := finished_network(kind, round_, run):
+        return finished
+    checkpoint = _checkpoint(kind, round_, run)
     torch.manual_seed(round_.seed)
     keep_freed_memory(2000)
     network = kind()
@@ -82,20 +79,14 @@ def train_network(
     done = _restore(checkpoint, stateful) if checkpoint and checkpoint.exists() else 0
     saved = time.monotonic()
 
-    def draw(step: int) -> dict[str, torch.Tensor]:
-        batch = default_collate(draw_batch(np.random.default_rng([round_.seed, step])))
-        return {name: values.to(DEVICE) for name, values in batch.items()}
-
-    drawer = ThreadPoolExecutor(1)
-    batch = drawer.submit(draw, done)
-    batch.result()  # The first may have to label the samples, which must not count towards the time that is left.
+    drawer, inputs = ThreadPoolExecutor(1), step_inputs(draw_batch, round_, done)
+    batch = next(inputs, {})  # Here, since a process that is forked in a pool's thread cannot exit cleanly.
     torch.set_flush_denormal(True)  # Faster, but it is the whole thread's setting, so it must be undone.
     try:
         for step, _ in enumerate(run.progress(kind.name, round_.steps - done), done + 1):
             network.zero_grad()
-            loss = network.loss(**batch.result())
-            if step < round_.steps:  # The backward pass leaves Python free to draw the next batch.
-                batch = drawer.submit(draw, step)
+            loss = network.loss(**batch)
+            coming = drawer.submit(next, inputs, {})  # The backward pass leaves Python free to draw it.
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 5)
             for scheduler in schedulers:
@@ -104,6 +95,7 @@ def train_network(
             if checkpoint and time.monotonic() - saved >= _SECONDS_BETWEEN_CHECKPOINTS:
                 _save(checkpoint, stateful, step)
                 saved = time.monotonic()
+            batch = coming.result()
     finally:
         torch.set_flush_denormal(False)
         drawer.shutdown()
@@ -112,6 +104,16 @@ def train_network(
         _write(checkpoint.with_suffix(".onnx"), exported.graph)
         checkpoint.unlink(missing_ok=True)
     return exported
+
+
+def finished_network(kind: type[Trainable], round_: Round, run: TrainingRun) -> Network | None:
+    """Return the network of a round that an earlier run finished, if there is one."""
+    file = (checkpoint := _checkpoint(kind, round_, run)) and checkpoint.with_suffix(".onnx")
+    return Network(file.read_bytes()) if file and file.exists() else None
+
+
+def _checkpoint(kind: type[Trainable], round_: Round, run: TrainingRun) -> Path | None:
+    return run.checkpoints and run.checkpoints / f"{kind.name}-{round_.seed}.pt"
 
 
 def _save(checkpoint: Path, stateful: list[Any], steps: int) -> None:

@@ -28,6 +28,8 @@ class Round(NamedTuple):
     steps: int
     learning_rate: float
     seed: int
+    batches: int = 1
+    uses: int = 1
 
 
 @dataclass
@@ -137,7 +139,9 @@ class TrainingRun:
             return [Round(steps, learning_rate or float(np.interp(steps, (1000, 2500), (2e-4, 1e-3))), self.seed)]
         settings = self.settings(name)
         rounds = enumerate(settings.rounds, settings.seed)
-        return [Round(self.steps or each.steps, each.learning_rate, seed) for seed, each in rounds]
+        return [
+            Round(self.steps or each.steps, each.learning_rate, seed, each.batches, each.uses) for seed, each in rounds
+        ]
 
     def case(self, sample: Sample, model: Model | None = None) -> Case:
         """Return the photograph as a measure sees it, with its label laid over the model's answer."""

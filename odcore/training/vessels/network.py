@@ -15,8 +15,6 @@ class VesselNetwork(Trainable):
     """A narrow U-Net that gives the logits of vessel at full size, and of artery against vein at half size."""
 
     name, view_size, any_size = "vessels", 64, True
-    kind_weight = 0.6
-    """How much the loss of arteries against veins counts beside that of the vessels' mask."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,14 +57,14 @@ class VesselNetwork(Trainable):
         vessel_loss = 2 * functional.binary_cross_entropy_with_logits(vessel, vessels, weights) + 1 - dice
         # Some labels are wrong, so the loss levels off where the network is sure that one is.
         kind_loss = -(0.03 + 0.94 * (kind * kinds.sign()).sigmoid()).log().mean(0)
-        marked = functional.avg_pool2d(vessels[0], 2)
+        kind_disagreement = _mean(kind.sigmoid().diff(dim=0) ** 2, functional.avg_pool2d(vessels[0], 2))
         degraded, retaken = share[0], share[1].detach()  # Drawn both ways, fine vessels would fade in clear pictures.
         disagreement = (degraded - retaken).square().sum() / (vessels[0].sum() + 100)
-        disagreement += _mean(kind.sigmoid().diff(dim=0) ** 2, marked)
         # A poor picture must not make vessels wider or finer, even by less than a pixel.
         area, retaken_area = (functional.avg_pool2d(each, 16) for each in (degraded, retaken))
         disagreement += 2 * ((area - retaken_area) ** 2 / (retaken_area + 0.03)).mean()
-        return vessel_loss + self.kind_weight * _mean(kind_loss, kinds.abs()) + 1.5 * disagreement
+        # Kinds are learnt more slowly than the mask, so they count for more.
+        return vessel_loss + 1.5 * disagreement + 2.5 * _mean(kind_loss, kinds.abs()) + 5 * kind_disagreement
 
     def schedulers(self, steps: int, learning_rate: float) -> list[LRScheduler]:
         """Use Muon for the filters, as it takes far fewer steps than Adam, and Adam for the rest."""
@@ -82,12 +80,6 @@ class VesselNetwork(Trainable):
         muon.register_step_pre_hook(pass_gradients)
         adam = torch.optim.AdamW(others, learning_rate, weight_decay=0, fused=True)
         return [LambdaLR(each, lambda step: min((step + 1) / 30, 1, 1.5 * (1 - step / steps))) for each in (muon, adam)]
-
-
-class LastRoundNetwork(VesselNetwork):
-    """The same network in the last of several rounds, when the mask is learnt and the kinds lag their labels."""
-
-    kind_weight = 6
 
 
 def _as_matrix(filters: Tensor) -> Tensor:

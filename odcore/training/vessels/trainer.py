@@ -1,7 +1,8 @@
 """Trains the network of the `vessels` measure."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, reduce
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial, reduce
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from odcore.labels.metrics import dice
 from odcore.networks.network import Network
 from odcore.stage import Case
 from odcore.training.errors import train_error
-from odcore.training.run import TrainingRun
+from odcore.training.run import Round, TrainingRun
 from odcore.training.sample import Sample
 from odcore.training.vessels.pseudo_labels import pseudo_label_vessels
 from odcore.training.vessels.views import VesselSample, vessel_batch
@@ -23,7 +24,7 @@ from odcore.vessels.stage import ERROR, VESSELS
 from odcore.vessels.tracing import Tracing
 from odcore.vessels.view import NETWORK, VIEW_SIZE, Disc, normalise_contrast, sharp_field, view_frame, window
 
-_MOST_MASKED, _MOST_UNMASKED, _MOST_HELD_OUT = 1000, 400, 100
+_MOST_MASKED, _MOST_UNMASKED, _MOST_HELD_OUT = 1000, 600, 100
 """Limits on the number of samples, each of which takes 3 MB of memory."""
 _VIEWS_TO_QUANTIZE = 10
 
@@ -32,9 +33,7 @@ def train_vessels(run: TrainingRun) -> None:
     """Train the vessel network on masks. Before each round, the network so far fills in those that are missing."""
     if not any(map(_has_masks, run.samples)) or not run.can_train("vessel network is"):
         return
-    from odcore.training.loop import train_network
     from odcore.training.quantization import quantize
-    from odcore.training.vessels.network import LastRoundNetwork, VesselNetwork
 
     training, validation = run.split(_has_masks)
     if not any(map(_has_masks, training)):
@@ -44,12 +43,11 @@ def train_vessels(run: TrainingRun) -> None:
         training, validation = list(run.samples), []
     masked = [sample for sample in training if _has_masks(sample)][:_MOST_MASKED]
     unmasked = [sample for sample in training if not _has_masks(sample)][:_MOST_UNMASKED]
-    samples = [prepare_sample(run, sample) for sample in (*masked, *unmasked)]
+    with ThreadPoolExecutor() as pool:
+        samples = list(pool.map(partial(prepare_sample, run), (*masked, *unmasked)))
     network = start = run.network(NETWORK)
-    rounds = run.rounds(NETWORK, run.steps or min(20 * len(masked), 2000), 3e-4)
-    for round_ in rounds:
-        trainable = LastRoundNetwork if len(rounds) > 1 and round_ is rounds[-1] else VesselNetwork
-        network = train_network(trainable, network, _batches(samples, network), round_, run)
+    for round_ in run.rounds(NETWORK, run.steps or min(20 * len(masked), 2000), 3e-4):
+        network = _train_round(samples, network, round_, run)
 
     assert network
     typical = samples[:: max(len(samples) // _VIEWS_TO_QUANTIZE, 1)]
@@ -65,12 +63,15 @@ def train_vessels(run: TrainingRun) -> None:
     train_calibre_error(run)
 
 
-def _batches(
-    samples: Sequence[VesselSample], network: Network | None
-) -> Callable[[np.random.Generator], list[Mapping[str, np.ndarray]]]:
-    """Return what draws a round's batches. It labels the samples at first use, which a finished round never makes."""
-    labelled = cache(lambda: [done for sample in samples if (done := pseudo_label_vessels(sample, network))])
-    return lambda rng: vessel_batch(labelled(), rng)
+def _train_round(samples: Sequence[VesselSample], network: Network | None, round_: Round, run: TrainingRun) -> Network:
+    from odcore.training.batches import map_on_spare_cores
+    from odcore.training.loop import finished_network, train_network
+    from odcore.training.vessels.network import VesselNetwork
+
+    if finished := finished_network(VesselNetwork, round_, run):  # It saves labelling the samples.
+        return finished
+    labelled = list(filter(None, map_on_spare_cores(partial(pseudo_label_vessels, network=network), samples)))
+    return train_network(VesselNetwork, network, partial(vessel_batch, labelled), round_, run)
 
 
 def train_calibre_error(run: TrainingRun) -> None:
