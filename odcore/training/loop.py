@@ -86,7 +86,7 @@ def train_network(
         for step, _ in enumerate(run.progress(kind.name, round_.steps - done), done + 1):
             network.zero_grad()
             loss = network.loss(**batch)
-            coming = drawer.submit(next, inputs, {})  # The backward pass leaves Python free to draw it.
+            coming = drawer.submit(lambda: next(inputs, {}))  # The backward pass leaves Python free to draw it.
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 5)
             for scheduler in schedulers:

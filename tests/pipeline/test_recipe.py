@@ -125,6 +125,7 @@ def test_an_interrupted_network_goes_on_to_the_same_weights(network, tmp_path, m
     if network == "refiner":
         shapes = {"views": (3, 96, 96), "disc": 2, "radius": (), "fovea": 2, "right_eye": ()}
     monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr("odcore.training.batches._WORKERS", 0)  # The draws are counted in this process.
     monkeypatch.setattr(
         loop, "_export", lambda n: Network(b"".join(w.numpy().tobytes() for w in n.state_dict().values()))
     )
@@ -148,6 +149,27 @@ def test_an_interrupted_network_goes_on_to_the_same_weights(network, tmp_path, m
     assert train(tmp_path).graph == resumed.graph
     assert len(drawn) == 5
     assert train(None).graph == resumed.graph
+
+
+@pytest.mark.parametrize(("workers", "done"), [(0, 0), (0, 5), (2, 0), (2, 7), (2, 8)])
+def test_a_step_gets_the_same_new_and_earlier_batches_whoever_draws_them_and_after_any_stop(workers, done, monkeypatch):
+    batches = pytest.importorskip("odcore.training.batches")
+    monkeypatch.setattr(batches, "_WORKERS", workers)
+    monkeypatch.setattr(batches, "_STEPS_BETWEEN_USES", 2)
+    round_ = Round(steps=8, learning_rate=0.01, seed=1, batches=2, uses=3)
+    new = [np.random.default_rng([1, step]).random(2).tolist() for step in range(8)]
+    expected = [[value for earlier in range(step, -1, -2)[:3] for value in new[earlier]] for step in range(done, 8)]
+    inputs = batches.step_inputs(lambda rng: [{"views": rng.random()}], round_, done)
+    assert [each["views"].tolist() for each in inputs] == expected
+
+
+def test_the_size_of_a_rounds_steps_changes_its_digest_unless_it_is_the_default(recipe):
+    def digest(keys):
+        text = recipe.read_text().replace("steps = 25,", f"steps = 25, {keys}")
+        return read_recipe(write(recipe.with_name("other.toml"), text.encode())).digest(["vessels"])
+
+    assert digest("") == digest("batches = 1, uses = 1,")
+    assert len({digest(""), digest("batches = 2,"), digest("uses = 2,")}) == 3
 
 
 @pytest.mark.parametrize(
