@@ -85,7 +85,7 @@ def train_network(
     try:
         for step, _ in enumerate(run.progress(kind.name, round_.steps - done), done + 1):
             network.zero_grad()
-            loss = network.loss(**batch)
+            loss = network.loss(**batch, **round_.loss)
             coming = drawer.submit(lambda: next(inputs, {}))  # The backward pass leaves Python free to draw it.
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 5)

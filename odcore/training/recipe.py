@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pydantic
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
@@ -60,6 +60,19 @@ class NetworkSettings(_Table):
     rounds: list[RoundSettings] = pydantic.Field(min_length=1)
 
 
+class VesselRoundSettings(RoundSettings):
+    """A round of the vessel network, which may weigh arteries against veins more or less than usual."""
+
+    loss: dict[Literal["kind_weight", "kind_agreement"], PositiveFloat] = {}
+
+
+class VesselSettings(_Table):
+    """The seed and the rounds with which the vessel network is trained."""
+
+    seed: NonNegativeInt
+    rounds: list[VesselRoundSettings] = pydantic.Field(min_length=1)
+
+
 class FitSettings(_Table):
     """The seed of a small fitted part, and how many degraded copies it is fitted on."""
 
@@ -78,7 +91,7 @@ class Parts(_Table):
     text: NetworkSettings
     cup: NetworkSettings
     cup_error: FitSettings
-    vessels: NetworkSettings
+    vessels: VesselSettings
     calibre_error: FitSettings
 
 

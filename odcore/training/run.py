@@ -30,6 +30,8 @@ class Round(NamedTuple):
     seed: int
     batches: int = 1
     uses: int = 1
+    loss: Mapping[str, float] = {}
+    """The weights that take the place of the defaults in the network's loss."""
 
 
 @dataclass
@@ -139,9 +141,7 @@ class TrainingRun:
             return [Round(steps, learning_rate or float(np.interp(steps, (1000, 2500), (2e-4, 1e-3))), self.seed)]
         settings = self.settings(name)
         rounds = enumerate(settings.rounds, settings.seed)
-        return [
-            Round(self.steps or each.steps, each.learning_rate, seed, each.batches, each.uses) for seed, each in rounds
-        ]
+        return [Round(**dict(each, steps=self.steps or each.steps), seed=seed) for seed, each in rounds]
 
     def case(self, sample: Sample, model: Model | None = None) -> Case:
         """Return the photograph as a measure sees it, with its label laid over the model's answer."""

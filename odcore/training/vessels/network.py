@@ -41,7 +41,16 @@ class VesselNetwork(Trainable):
         vessel, kind = self.out(maps).split([4, 1], 1)
         return functional.pixel_shuffle(vessel, 2), kind
 
-    def loss(self, views: Tensor, retakes: Tensor, vessels: Tensor, weights: Tensor, kinds: Tensor) -> Tensor:
+    def loss(
+        self,
+        views: Tensor,
+        retakes: Tensor,
+        vessels: Tensor,
+        weights: Tensor,
+        kinds: Tensor,
+        kind_weight: float = 0.6,
+        kind_agreement: float = 1.5,
+    ) -> Tensor:
         """Return the loss of the masks, and of disagreement between each view and its turned and shifted retake."""
         shift = torch.randint(-3, 5, (2,))
         again = retakes.rot90(1, (2, 3)).roll((2 * shift).tolist(), (2, 3))
@@ -63,8 +72,8 @@ class VesselNetwork(Trainable):
         # A poor picture must not make vessels wider or finer, even by less than a pixel.
         area, retaken_area = (functional.avg_pool2d(each, 16) for each in (degraded, retaken))
         disagreement += 2 * ((area - retaken_area) ** 2 / (retaken_area + 0.03)).mean()
-        # Kinds are learnt more slowly than the mask, so they count for more.
-        return vessel_loss + 1.5 * disagreement + 2.5 * _mean(kind_loss, kinds.abs()) + 5 * kind_disagreement
+        of_kinds = kind_weight * _mean(kind_loss, kinds.abs()) + kind_agreement * kind_disagreement
+        return vessel_loss + 1.5 * disagreement + of_kinds
 
     def schedulers(self, steps: int, learning_rate: float) -> list[LRScheduler]:
         """Use Muon for the filters, as it takes far fewer steps than Adam, and Adam for the rest."""

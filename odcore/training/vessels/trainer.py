@@ -24,7 +24,7 @@ from odcore.vessels.stage import ERROR, VESSELS
 from odcore.vessels.tracing import Tracing
 from odcore.vessels.view import NETWORK, VIEW_SIZE, Disc, normalise_contrast, sharp_field, view_frame, window
 
-_MOST_MASKED, _MOST_UNMASKED, _MOST_HELD_OUT = 1000, 600, 100
+_MOST_MASKED, _MOST_UNMASKED, _MOST_HELD_OUT = 1000, 400, 100
 """Limits on the number of samples, each of which takes 3 MB of memory."""
 _VIEWS_TO_QUANTIZE = 10
 

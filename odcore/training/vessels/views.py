@@ -40,9 +40,9 @@ class _Patch:
 
 
 def vessel_batch(samples: Sequence[VesselSample], rng: np.random.Generator) -> list[Mapping[str, np.ndarray]]:
-    """Draw three patches with people's masks, and three with the network's own where there are any."""
+    """Draw three patches with people's masks, and two with the network's own where there are any."""
     drawn, own = ([sample for sample in samples if sample.model_labelled == by_model] for by_model in (False, True))
-    return [_draw_view(pool[rng.integers(len(pool))], rng) for pool in [drawn] * 3 + [own or drawn] * 3]
+    return [_draw_view(pool[rng.integers(len(pool))], rng) for pool in [drawn] * 3 + [own or drawn] * 2]
 
 
 def _draw_view(sample: VesselSample, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -110,9 +110,7 @@ def _retake(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _fewer_pixels(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     side = int(_SIDE * rng.uniform(0.55, 0.9))
-    small = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
-    # A small JPEG holds its colour more coarsely than most vessels are wide.
-    return cv2.resize(compress(small, rng.uniform(75, 95)) if rng.random() < 0.5 else small, _SIZE)
+    return cv2.resize(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA), _SIZE)
 
 
 def _augment(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
