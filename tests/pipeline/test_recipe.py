@@ -163,19 +163,25 @@ def test_a_step_gets_the_same_new_and_earlier_batches_whoever_draws_them_and_aft
     assert [each["views"].tolist() for each in inputs] == expected
 
 
-def test_the_size_of_a_rounds_steps_changes_its_digest_unless_it_is_the_default(recipe):
-    def digest(keys):
+def test_a_rounds_settings_reach_its_training_and_change_its_digest_unless_they_are_the_defaults(recipe):
+    def with_keys(keys):
         text = recipe.read_text().replace("steps = 25,", f"steps = 25, {keys}")
-        return read_recipe(write(recipe.with_name("other.toml"), text.encode())).digest(["vessels"])
+        return read_recipe(write(recipe.with_name("other.toml"), text.encode()))
 
-    assert digest("") == digest("batches = 1, uses = 1,")
-    assert len({digest(""), digest("batches = 2,"), digest("uses = 2,")}) == 3
+    keys = "batches = 2,", "uses = 3,", "loss = { kind_weight = 4 },"
+    plain, same, *others = (with_keys(each).digest(["vessels"]) for each in ("", "batches = 1, uses = 1,", *keys))
+    assert plain == same
+    assert len({plain, *others}) == 4
+    run = TrainingRun([], None)
+    run.recipe = with_keys(" ".join(keys))
+    assert run.rounds("vessels", 0) == [Round(25, 0.02, 1, batches=2, uses=3, loss={"kind_weight": 4})]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("steps = 10", "stpes = 10", r"parts\.finder\.rounds\.0\.steps: Field required"),
+        ("steps = 25", "loss = { kinds = 2 }, steps = 25", r"vessels\.rounds\.0\.loss\.kinds.*'kind_weight'"),
         ("test =", "tests =", r"sets\.clinic\.tests: Extra"),
         ("[parts]", "[parts", "cannot be read"),
         (
