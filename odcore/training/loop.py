@@ -5,31 +5,29 @@ import logging
 import os
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from onnxscript import optimizer, rewriter
 from onnxscript.rewriter.rules import common
 from torch import nn
 from torch.optim.lr_scheduler import LRScheduler, OneCycleLR
+from torch.utils.data import default_collate
 
 from odcore.networks.network import Network
-from odcore.training.batches import DEVICE, DrawBatch, step_inputs
 from odcore.training.quantization import EXACT
 from odcore.training.recipe import Pretrained
 from odcore.training.run import Round, TrainingRun
 from odcore.workers.process import keep_freed_memory
 
-_FAST_IN_16_BITS = (
-    torch.cuda.is_bf16_supported(including_emulation=False)
-    if DEVICE.type == "cuda"
-    else bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-)
-"""Whether the device has 16-bit arithmetic. Where it is emulated, it is slower than 32-bit."""
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+_FAST_IN_16_BITS = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+"""Whether the processor has 16-bit arithmetic. Where it is emulated, it is slower than 32-bit."""
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
@@ -57,11 +55,16 @@ class Trainable(nn.Module):
 
 
 def train_network(
-    kind: type[Trainable], start: Network | None, draw_batch: DrawBatch, round_: Round, run: TrainingRun
+    kind: type[Trainable],
+    start: Network | None,
+    draw_batch: Callable[[np.random.Generator], list[Mapping[str, Any]]],
+    round_: Round,
+    run: TrainingRun,
 ) -> Network:
     """Train a network for one round, from `start` or else from scratch.
 
-    An interrupted round goes on from its checkpoint. On a CPU it ends with the same weights as one that was not.
+    `draw_batch` gives each member of a batch as arrays by name: `views` is the input, and the rest are its targets.
+    A round that was interrupted goes on from its checkpoint, and ends with the same weights as one that was not.
     """
     if finished := finished_network(kind, round_, run):
         return finished
@@ -79,14 +82,19 @@ def train_network(
     done = _restore(checkpoint, stateful) if checkpoint and checkpoint.exists() else 0
     saved = time.monotonic()
 
-    drawer, inputs = ThreadPoolExecutor(1), step_inputs(draw_batch, round_, done)
-    batch = next(inputs, {})  # Here, since a process that is forked in a pool's thread cannot exit cleanly.
+    def draw(step: int) -> dict[str, torch.Tensor]:
+        batch = default_collate(draw_batch(np.random.default_rng([round_.seed, step])))
+        return {name: values.to(DEVICE) for name, values in batch.items()}
+
+    drawer = ThreadPoolExecutor(1)
+    batch = drawer.submit(draw, done)
     torch.set_flush_denormal(True)  # Faster, but it is the whole thread's setting, so it must be undone.
     try:
         for step, _ in enumerate(run.progress(kind.name, round_.steps - done), done + 1):
             network.zero_grad()
-            loss = network.loss(**batch, **round_.loss)
-            coming = drawer.submit(lambda: next(inputs, {}))  # The backward pass leaves Python free to draw it.
+            loss = network.loss(**batch.result(), **round_.loss)
+            if step < round_.steps:  # The backward pass leaves Python free to draw the next batch.
+                batch = drawer.submit(draw, step)
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 5)
             for scheduler in schedulers:
@@ -95,7 +103,6 @@ def train_network(
             if checkpoint and time.monotonic() - saved >= _SECONDS_BETWEEN_CHECKPOINTS:
                 _save(checkpoint, stateful, step)
                 saved = time.monotonic()
-            batch = coming.result()
     finally:
         torch.set_flush_denormal(False)
         drawer.shutdown()

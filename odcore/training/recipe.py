@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import pydantic
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
@@ -16,9 +16,6 @@ from odcore.errors import OdscreenError, PrivateError
 from odcore.training.sample import Sample
 
 SHIPPED_RECIPE = Path(__file__).with_name("recipe.toml")
-
-_OneByDefault = Annotated[PositiveInt, pydantic.Field(exclude_if=lambda count: count == 1)]
-"""A count that a part's record and digest name only where it is not 1."""
 
 
 class _Table(pydantic.BaseModel, extra="forbid", coerce_numbers_to_str=True):
@@ -43,14 +40,10 @@ class SetRecipe(_Table):
 
 
 class RoundSettings(_Table):
-    """The length, the learning rate and the size of the steps of one round of training."""
+    """The length and the learning rate of one round of training."""
 
     steps: PositiveInt
     learning_rate: PositiveFloat
-    batches: _OneByDefault = 1
-    """How many new batches are drawn for each step."""
-    uses: _OneByDefault = 1
-    """How many steps each batch is used in."""
 
 
 class NetworkSettings(_Table):

@@ -28,8 +28,6 @@ class Round(NamedTuple):
     steps: int
     learning_rate: float
     seed: int
-    batches: int = 1
-    uses: int = 1
     loss: Mapping[str, float] = {}
     """The weights that take the place of the defaults in the network's loss."""
 

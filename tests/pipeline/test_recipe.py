@@ -1,6 +1,7 @@
 import math
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -41,6 +42,13 @@ patient = '^\\d+'
 validation = [0, 1, 2, 3, 4, 5]
 test = [9]
 """
+VESSEL_SHAPES = {
+    "views": (3, 64, 64),
+    "retakes": (3, 64, 64),
+    "vessels": (64, 64),
+    "weights": (64, 64),
+    "kinds": (32, 32),
+}
 
 
 @pytest.fixture(scope="module")
@@ -115,20 +123,25 @@ def test_the_shipped_recipe_built_all_the_shipped_model_but_the_vessels_parts():
         assert {recorded[name]["recipe"]["digest"] for name in parts} == {shipped_recipe().digest(parts)}
 
 
+def _random_batch(shapes, rng):
+    return [{name: rng.random(shape, np.float32) for name, shape in shapes.items()} for _ in range(2)]
+
+
+def _weights_as_bytes(network):
+    return Network(b"".join(weights.numpy().tobytes() for weights in network.state_dict().values()))
+
+
 @pytest.mark.parametrize("network", ["vessels", "refiner"])
 def test_an_interrupted_network_goes_on_to_the_same_weights(network, tmp_path, monkeypatch):
     loop = pytest.importorskip("odcore.training.loop")
     from odcore.training.localize.networks import Refiner
     from odcore.training.vessels.network import VesselNetwork
 
-    shapes = {"views": (3, 64, 64), "retakes": (3, 64, 64), "vessels": (64, 64), "weights": (64, 64), "kinds": (32, 32)}
+    shapes = VESSEL_SHAPES
     if network == "refiner":
         shapes = {"views": (3, 96, 96), "disc": 2, "radius": (), "fovea": 2, "right_eye": ()}
     monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr("odcore.training.batches._WORKERS", 0)  # The draws are counted in this process.
-    monkeypatch.setattr(
-        loop, "_export", lambda n: Network(b"".join(w.numpy().tobytes() for w in n.state_dict().values()))
-    )
+    monkeypatch.setattr(loop, "_export", _weights_as_bytes)
     drawn = []
 
     def train(checkpoints, stop_at=None):
@@ -136,7 +149,7 @@ def test_an_interrupted_network_goes_on_to_the_same_weights(network, tmp_path, m
             if len(drawn) == stop_at:
                 raise KeyboardInterrupt
             drawn.append(None)
-            return [{name: rng.random(shape, np.float32) for name, shape in shapes.items()} for _ in range(2)]
+            return _random_batch(shapes, rng)
 
         kind, run = VesselNetwork if network == "vessels" else Refiner, TrainingRun([], load_model())
         return loop.train_network(
@@ -151,30 +164,21 @@ def test_an_interrupted_network_goes_on_to_the_same_weights(network, tmp_path, m
     assert train(None).graph == resumed.graph
 
 
-@pytest.mark.parametrize(("workers", "done"), [(0, 0), (0, 5), (2, 0), (2, 7), (2, 8)])
-def test_a_step_gets_the_same_new_and_earlier_batches_whoever_draws_them_and_after_any_stop(workers, done, monkeypatch):
-    batches = pytest.importorskip("odcore.training.batches")
-    monkeypatch.setattr(batches, "_WORKERS", workers)
-    monkeypatch.setattr(batches, "_STEPS_BETWEEN_USES", 2)
-    round_ = Round(steps=8, learning_rate=0.01, seed=1, batches=2, uses=3)
-    new = [np.random.default_rng([1, step]).random(2).tolist() for step in range(8)]
-    expected = [[value for earlier in range(step, -1, -2)[:3] for value in new[earlier]] for step in range(done, 8)]
-    inputs = batches.step_inputs(lambda rng: [{"views": rng.random()}], round_, done)
-    assert [each["views"].tolist() for each in inputs] == expected
+@pytest.mark.parametrize("weight", ["kind_weight", "kind_agreement"])
+def test_a_rounds_weights_of_the_loss_change_its_digest_and_what_is_learnt(weight, recipe, monkeypatch):
+    loop = pytest.importorskip("odcore.training.loop")
+    from odcore.training.vessels.network import VesselNetwork
 
-
-def test_a_rounds_settings_reach_its_training_and_change_its_digest_unless_they_are_the_defaults(recipe):
-    def with_keys(keys):
-        text = recipe.read_text().replace("steps = 25,", f"steps = 25, {keys}")
-        return read_recipe(write(recipe.with_name("other.toml"), text.encode()))
-
-    keys = "batches = 2,", "uses = 3,", "loss = { kind_weight = 4 },"
-    plain, same, *others = (with_keys(each).digest(["vessels"]) for each in ("", "batches = 1, uses = 1,", *keys))
-    assert plain == same
-    assert len({plain, *others}) == 4
-    run = TrainingRun([], None)
-    run.recipe = with_keys(" ".join(keys))
-    assert run.rounds("vessels", 0) == [Round(25, 0.02, 1, batches=2, uses=3, loss={"kind_weight": 4})]
+    monkeypatch.setattr(loop, "_export", _weights_as_bytes)
+    built = []
+    for keys in ("", "", f"loss = {{ {weight} = 9 }},"):
+        text, run = recipe.read_text().replace("steps = 25,", f"steps = 2, {keys}"), TrainingRun([], None)
+        run.recipe = read_recipe(write(recipe.with_name("other.toml"), text.encode()))
+        [round_] = run.rounds("vessels", 0)
+        network = loop.train_network(VesselNetwork, None, partial(_random_batch, VESSEL_SHAPES), round_, run)
+        built.append((run.recipe.digest(["vessels"]), network.graph))
+    assert built[0] == built[1]
+    assert all(plain != weighted for plain, weighted in zip(*built[1:], strict=True))
 
 
 @pytest.mark.parametrize(

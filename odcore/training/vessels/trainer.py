@@ -1,7 +1,6 @@
 """Trains the network of the `vessels` measure."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 
 import cv2
@@ -43,8 +42,7 @@ def train_vessels(run: TrainingRun) -> None:
         training, validation = list(run.samples), []
     masked = [sample for sample in training if _has_masks(sample)][:_MOST_MASKED]
     unmasked = [sample for sample in training if not _has_masks(sample)][:_MOST_UNMASKED]
-    with ThreadPoolExecutor() as pool:
-        samples = list(pool.map(partial(prepare_sample, run), (*masked, *unmasked)))
+    samples = [prepare_sample(run, sample) for sample in (*masked, *unmasked)]
     network = start = run.network(NETWORK)
     for round_ in run.rounds(NETWORK, run.steps or min(20 * len(masked), 2000), 3e-4):
         network = _train_round(samples, network, round_, run)
@@ -64,13 +62,12 @@ def train_vessels(run: TrainingRun) -> None:
 
 
 def _train_round(samples: Sequence[VesselSample], network: Network | None, round_: Round, run: TrainingRun) -> Network:
-    from odcore.training.batches import map_on_spare_cores
     from odcore.training.loop import finished_network, train_network
     from odcore.training.vessels.network import VesselNetwork
 
     if finished := finished_network(VesselNetwork, round_, run):  # It saves labelling the samples.
         return finished
-    labelled = list(filter(None, map_on_spare_cores(partial(pseudo_label_vessels, network=network), samples)))
+    labelled = [done for sample in samples if (done := pseudo_label_vessels(sample, network))]
     return train_network(VesselNetwork, network, partial(vessel_batch, labelled), round_, run)
 
 
