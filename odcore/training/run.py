@@ -139,7 +139,7 @@ class TrainingRun:
             return [Round(steps, learning_rate or float(np.interp(steps, (1000, 2500), (2e-4, 1e-3))), self.seed)]
         settings = self.settings(name)
         rounds = enumerate(settings.rounds, settings.seed)
-        return [Round(**dict(each, steps=self.steps or each.steps), seed=seed) for seed, each in rounds]
+        return [Round(seed=seed, **each.model_dump() | {"steps": self.steps or each.steps}) for seed, each in rounds]
 
     def case(self, sample: Sample, model: Model | None = None) -> Case:
         """Return the photograph as a measure sees it, with its label laid over the model's answer."""
