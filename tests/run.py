@@ -19,5 +19,5 @@ if __name__ == "__main__":
     install = ["-m", "pip", "install", "--quiet", "--config-settings=editable_mode=strict", "--editable", *wanted]
     subprocess.run([PYTHON, *install], cwd=ROOT, check=True)
     # Hundreds of processes import the source, and where bytecode is not kept each would compile it again.
-    subprocess.run([PYTHON, "-m", "compileall", "-q", *ROOT.glob("build/__editable__*")], check=True)
+    subprocess.run([PYTHON, "-m", "compileall", "-q", ROOT / "odcore", *ROOT.glob("build/__editable__*")], check=True)
     sys.exit(subprocess.run([PYTHON, "-m", "pytest", "--numprocesses=2", *arguments], cwd=ROOT).returncode)

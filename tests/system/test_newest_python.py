@@ -25,7 +25,9 @@ def test_the_demo_runs_without_a_warning_from_our_own_code(tmp_path):
     succeed(*install, "--no-deps", source)
     write(next(tmp_path.glob("venv/lib/*/site-packages")) / "warnings.pth", OWN_WARNINGS_ARE_ERRORS)
 
-    demo = run(python.with_name("odscreen"), "demo", "--verbose", cwd=tmp_path, env={"ODSCREEN_HOME": str(tmp_path)})
+    # uv compiles nothing, so without bytecode every process would compile Prefect again.
+    env = {"ODSCREEN_HOME": str(tmp_path), "PYTHONDONTWRITEBYTECODE": ""}
+    demo = run(python.with_name("odscreen"), "demo", "--verbose", cwd=tmp_path, env=env)
     assert demo.returncode == 0, demo.stderr
     results = pl.read_csv(tmp_path / "odscreen-demo/results.csv")
     assert results["cup_ratio"].count()
