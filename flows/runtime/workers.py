@@ -14,19 +14,21 @@ from importlib import import_module
 from odcore.errors import OdscreenError
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+LESS_MONITORING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
+}
+"""Dask's own monitoring costs a few hundredths of a core in each process, even an idle one."""
 
 # A process reads these as it starts. glibc reuses freed memory well only in its first arena.
 _ENVIRONMENT_AT_START = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"}
-_DASK_SETTINGS = {
+_DASK_SETTINGS = LESS_MONITORING | {
     "distributed.scheduler.allowed-failures": 0,  # `Cluster.run` tries a dead worker's task again itself.
     # A nanny restarts its worker. Dask would close it for good if that worker is absent 15 s after a death.
     "distributed.deploy.lost-worker-timeout": "365d",
     "distributed.worker.multiprocessing-method": "loky",  # It neither forks nor runs the caller's script again.
     "distributed.nanny.pre-spawn-environ": _ENVIRONMENT_AT_START,
-    # Dask's monitoring costs a few hundredths of a core in each process.
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-    "distributed.admin.system-monitor.interval": "5s",
 }
 _started_early: list["LocalWorkers"] = []
 """The cluster that `one_worker_early` started, until a flow takes it over."""

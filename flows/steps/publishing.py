@@ -10,7 +10,6 @@ from odcore.workers.versions import RELEASE
 from odscreen.flows.runtime.cluster import Cluster
 from odscreen.flows.steps.facts import add_facts
 from odscreen.flows.steps.fingerprint import fingerprint
-from odscreen.flows.steps.matching import with_matching
 from odscreen.flows.steps.refresh import Observer, Refreshed, refresh
 from odscreen.tasks.facts.sheet import Sheet
 from odscreen.tasks.files.storage import ListingLog
@@ -88,6 +87,8 @@ def _publish(
     metadata = ResultsMetadata(columns, list(inventory.outputs), [], RELEASE, has_file_eyes)
     results = add_facts(store, sheet, cluster, ResultsTable(_rows(files, metadata, pipeline), metadata), dated)
     if store.settings().match:
+        from odscreen.flows.steps.matching import with_matching  # SciPy is slow to import.
+
         results = with_matching(store, results, inventory.table, cluster)
     before = earlier.table if (earlier := store.results_table_if_any()) else None
     opencv = earlier.metadata.opencv if earlier else []  # Rows that earlier runs computed may still be among these.

@@ -74,11 +74,17 @@ def free_port():
 
 
 def dask_cluster(threads=1):
-    """Two workers on loopback."""
+    """Two workers on loopback, with no limit of memory to watch."""
+    import dask
     from distributed import LocalCluster
 
+    from odscreen.flows.runtime.workers import LESS_MONITORING
+
     hidden = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-    return LocalCluster(n_workers=2, threads_per_worker=threads, host="127.0.0.1", silence_logs=50, **hidden)
+    with dask.config.set(LESS_MONITORING):
+        return LocalCluster(
+            n_workers=2, threads_per_worker=threads, memory_limit=0, host="127.0.0.1", silence_logs=50, **hidden
+        )
 
 
 def workers_of(process):

@@ -58,6 +58,12 @@ def test_a_page_from_another_origin_cannot_drive_the_server(api, tmp_path):
     assert httpx.get(planted, auth=tuple(api.auth.split(":"))).status_code == 404
 
 
+def test_the_screen_flow_loads_scipy_only_when_it_is_needed():
+    script = "import sys, odscreen.flows.screening; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert loaded & {"prefect", "scipy"} == {"prefect"}
+
+
 def test_locate_loads_no_heavy_library(photos):
     script = "import sys; from odscreen.flows.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     command = sys.executable, "-c", script, "locate", photos / "0000.jpg"
