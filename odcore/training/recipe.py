@@ -54,9 +54,11 @@ class NetworkSettings(_Table):
 
 
 class VesselRoundSettings(RoundSettings):
-    """A round of the vessel network, which may weigh arteries against veins more or less than usual."""
+    """A round of the vessel network, whose loss and patches can be set too. `Round` describes each key."""
 
     loss: dict[Literal["kind_weight", "kind_agreement"], PositiveFloat] = {}
+    unmasked: NonNegativeInt | None = None
+    small_jpegs: float | None = pydantic.Field(None, ge=0, le=1)
 
 
 class VesselSettings(_Table):

@@ -30,6 +30,10 @@ class Round(NamedTuple):
     seed: int
     loss: Mapping[str, float] = {}
     """The weights that take the place of the defaults in the network's loss."""
+    unmasked: int = 400
+    """How many photographs without masks the vessel network labels for itself. Each takes 3 MB of memory."""
+    small_jpegs: float = 0
+    """The share of the vessel network's patches that are reduced and saved as JPEG."""
 
 
 @dataclass
@@ -138,8 +142,8 @@ class TrainingRun:
         if self.base:  # A short tuning has no time to recover from a high learning rate.
             return [Round(steps, learning_rate or float(np.interp(steps, (1000, 2500), (2e-4, 1e-3))), self.seed)]
         settings = self.settings(name)
-        rounds = enumerate(settings.rounds, settings.seed)
-        return [Round(seed=seed, **each.model_dump() | {"steps": self.steps or each.steps}) for seed, each in rounds]
+        rounds = enumerate((each.model_dump(exclude_none=True) for each in settings.rounds), settings.seed)
+        return [Round(seed=seed, **each | {"steps": self.steps or each["steps"]}) for seed, each in rounds]
 
     def case(self, sample: Sample, model: Model | None = None) -> Case:
         """Return the photograph as a measure sees it, with its label laid over the model's answer."""

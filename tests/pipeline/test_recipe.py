@@ -2,6 +2,7 @@ import math
 import shutil
 from dataclasses import replace
 from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -181,11 +182,40 @@ def test_a_rounds_weights_of_the_loss_change_its_digest_and_what_is_learnt(weigh
     assert all(plain != weighted for plain, weighted in zip(*built[1:], strict=True))
 
 
+def test_each_round_draws_on_its_own_number_of_unmasked_photographs_and_share_of_small_jpegs(data, recipe, monkeypatch):
+    loop = pytest.importorskip("odcore.training.loop")
+    from odcore.training.vessels import trainer, views
+
+    rounds = "{ steps = 1, learning_rate = 1, unmasked = 1 }, { steps = 1, learning_rate = 1, small_jpegs = 1 }"
+    recipe.write_text(recipe.read_text().replace("{ steps = 25, learning_rate = 0.02 }", rounds))
+    samples = [sample_of(jpeg(number)) for number in range(4)]
+    samples[0] = replace(samples[0], masks={"vessels": str(data / "clinic/veins/0_0.png")})
+    run = TrainingRun(samples, None)
+    run.recipe, run.model, run.training, run.validation = read_recipe(recipe), load_model(), samples, []
+    counts, labelled, reduced = [], Mock(wraps=trainer.pseudo_label_vessels), Mock(wraps=views._small_jpeg)
+
+    def count(kind, network, draw_batch, *_):
+        draw_batch(np.random.default_rng(0))
+        counts.append((labelled.call_count, reduced.call_count))
+        if len(counts) == 2:
+            raise KeyboardInterrupt
+        labelled.reset_mock()
+        return network
+
+    monkeypatch.setattr(trainer, "pseudo_label_vessels", labelled)
+    monkeypatch.setattr(views, "_small_jpeg", reduced)
+    monkeypatch.setattr(loop, "train_network", count)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train_vessels(run)
+    assert counts == [(2, 0), (4, 5)]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("steps = 10", "stpes = 10", r"parts\.finder\.rounds\.0\.steps: Field required"),
         ("steps = 25", "loss = { kinds = 2 }, steps = 25", r"vessels\.rounds\.0\.loss\.kinds.*'kind_weight'"),
+        ("steps = 25", "small_jpegs = 40, steps = 25", r"vessels\.rounds\.0\.small_jpegs.*less than or equal to 1"),
         ("test =", "tests =", r"sets\.clinic\.tests: Extra"),
         ("[parts]", "[parts", "cannot be read"),
         (

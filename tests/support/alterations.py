@@ -3,11 +3,14 @@
 Each takes a Pillow image and its row, and gives a Pillow image with pixels of the same size.
 """
 
+import io
+
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from tests.support.copies import annotated, brightened, equalised, flattened
+from tests.support.photographs import encoded
 
 
 def cropped(picture, row, radii=3.3):
@@ -33,6 +36,12 @@ def outlined(picture, row):
 
 def equalised_by_channel(picture, _):
     return Image.fromarray(cv2.merge([cv2.createCLAHE(3.0).apply(np.asarray(band)) for band in picture.split()]))
+
+
+def small_jpeg(picture, _):
+    """Reduced to 600 px high and saved, and then enlarged again."""
+    small = picture.resize((600 * picture.width // picture.height, 600), Image.LANCZOS)
+    return Image.open(io.BytesIO(encoded(small, quality=85))).resize(picture.size, Image.BICUBIC)
 
 
 def with_reflections(picture, _):
@@ -89,6 +98,7 @@ OF_SOUND = {
     "flattened": lambda picture, _: flattened(picture),
     "red and blue swapped": lambda picture, _: Image.merge("RGB", picture.split()[::-1]),
     "outlined": outlined,
+    "small JPEG": small_jpeg,
 }
 OF_RUINED = {
     "reflections": with_reflections,

@@ -23,7 +23,7 @@ from odcore.vessels.stage import ERROR, VESSELS
 from odcore.vessels.tracing import Tracing
 from odcore.vessels.view import NETWORK, VIEW_SIZE, Disc, normalise_contrast, sharp_field, view_frame, window
 
-_MOST_MASKED, _MOST_UNMASKED, _MOST_HELD_OUT = 1000, 400, 100
+_MOST_MASKED, _MOST_HELD_OUT = 1000, 100
 """Limits on the number of samples, each of which takes 3 MB of memory."""
 _VIEWS_TO_QUANTIZE = 10
 
@@ -41,11 +41,12 @@ def train_vessels(run: TrainingRun) -> None:
             return
         training, validation = list(run.samples), []
     masked = [sample for sample in training if _has_masks(sample)][:_MOST_MASKED]
-    unmasked = [sample for sample in training if not _has_masks(sample)][:_MOST_UNMASKED]
+    rounds = run.rounds(NETWORK, run.steps or min(20 * len(masked), 2000), 3e-4)
+    unmasked = [sample for sample in training if not _has_masks(sample)][: max(each.unmasked for each in rounds)]
     samples = [prepare_sample(run, sample) for sample in (*masked, *unmasked)]
     network = start = run.network(NETWORK)
-    for round_ in run.rounds(NETWORK, run.steps or min(20 * len(masked), 2000), 3e-4):
-        network = _train_round(samples, network, round_, run)
+    for round_ in rounds:
+        network = _train_round(samples[: len(masked) + round_.unmasked], network, round_, run)
 
     assert network
     typical = samples[:: max(len(samples) // _VIEWS_TO_QUANTIZE, 1)]
@@ -68,7 +69,8 @@ def _train_round(samples: Sequence[VesselSample], network: Network | None, round
     if finished := finished_network(VesselNetwork, round_, run):  # It saves labelling the samples.
         return finished
     labelled = [done for sample in samples if (done := pseudo_label_vessels(sample, network))]
-    return train_network(VesselNetwork, network, partial(vessel_batch, labelled), round_, run)
+    draw_batch = partial(vessel_batch, labelled, small_jpegs=round_.small_jpegs)
+    return train_network(VesselNetwork, network, draw_batch, round_, run)
 
 
 def train_calibre_error(run: TrainingRun) -> None:

@@ -39,13 +39,18 @@ class _Patch:
     kinds: np.ndarray
 
 
-def vessel_batch(samples: Sequence[VesselSample], rng: np.random.Generator) -> list[Mapping[str, np.ndarray]]:
-    """Draw three patches with people's masks, and two with the network's own where there are any."""
+def vessel_batch(
+    samples: Sequence[VesselSample], rng: np.random.Generator, small_jpegs: float = 0
+) -> list[Mapping[str, np.ndarray]]:
+    """Draw three patches with people's masks, and two with the network's own where there are any.
+
+    `small_jpegs` is the chance that a patch looks as it would in a photograph that was reduced and saved again.
+    """
     drawn, own = ([sample for sample in samples if sample.model_labelled == by_model] for by_model in (False, True))
-    return [_draw_view(pool[rng.integers(len(pool))], rng) for pool in [drawn] * 3 + [own or drawn] * 2]
+    return [_draw_view(pool[rng.integers(len(pool))], rng, small_jpegs) for pool in [drawn] * 3 + [own or drawn] * 2]
 
 
-def _draw_view(sample: VesselSample, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _draw_view(sample: VesselSample, rng: np.random.Generator, small_jpegs: float) -> dict[str, np.ndarray]:
     zoom, heading = np.exp(rng.uniform(-0.2, 0.35)), rng.uniform(0, 180)
     middle = _SIDE / 2 + rng.uniform(-30, 30, 2)
     kind = rng.choice([ARTERY, VEIN]) if sample.kinds is not None and rng.random() < 0.2 else 0
@@ -64,7 +69,8 @@ def _draw_view(sample: VesselSample, rng: np.random.Generator) -> dict[str, np.n
     ground = np.empty_like(cut.pixels)
     ground[:] = cv2.mean(cut.pixels, inside)[:3]
     filled = cv2.copyTo(cut.pixels, inside, ground)
-    view, retake = (normalise_contrast(apply_mask(alter(filled, rng), inside)) for alter in (_augment, _retake))
+    looks = _augment(filled, rng, small_jpegs), _retake(filled, rng)
+    view, retake = (normalise_contrast(apply_mask(look, inside)) for look in looks)
     targets = {"vessels": vessels, "weights": weights, "kinds": halved(cut.kinds * vessels)}
     return {"views": view, "retakes": retake} | targets
 
@@ -113,7 +119,14 @@ def _fewer_pixels(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA), _SIZE)
 
 
-def _augment(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _small_jpeg(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A small JPEG keeps colour more coarsely than a vessel is wide, which makes arteries look like veins."""
+    side = int(_SIDE * rng.uniform(0.55, 1))
+    small = compress(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA), rng.uniform(72, 97))
+    return cv2.resize(small, _SIZE, interpolation=rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
+
+
+def _augment(pixels: np.ndarray, rng: np.random.Generator, small_jpegs: float) -> np.ndarray:
     canvas = Canvas.of(pixels, (-_SIDE, 0), TYPICAL_RADIUS * ZOOM, rng)
     if canvas.chance(0.2):
         add_disease(canvas, 0.6)
@@ -122,7 +135,9 @@ def _augment(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if canvas.chance(0.55):
         _out_of_focus(canvas)
     pixels = simulate_camera(canvas, 0.3) if canvas.chance(0.65) else canvas.pixels()
-    if canvas.chance(0.3):
+    if (draw := rng.random()) < small_jpegs:
+        return _small_jpeg(pixels, rng)
+    if draw < small_jpegs + 0.3:
         pixels = _fewer_pixels(pixels, rng)
     return compress(pixels, canvas.uniform(70, 95)) if canvas.chance(0.2) else pixels
 
