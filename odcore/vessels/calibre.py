@@ -73,21 +73,26 @@ class Rings:
 
         A vessel too fine to be seen adds next to nothing, so one that is missing counts as having no width.
         """
-        widths, hidden = self.six_widest(kind), (1 - self.in_view[_MEASURED]).clip(max=0.6)
-        equivalents = np.sort(knudtson(widths, kind) / (1 - _LOSS_OUT_OF_VIEW * hidden**2))
+        (widths, probabilities), hidden = self.crossings(kind), (1 - self.in_view[_MEASURED]).clip(max=0.6)
+        # The equivalent adds squares, so this counts a doubtful vessel by its probability.
+        six_widest = np.sort(widths * np.sqrt(probabilities))[:, -6:]
+        equivalents = np.sort(knudtson(six_widest, kind) / (1 - _LOSS_OUT_OF_VIEW * hidden**2))
         sixth = len(equivalents) // 6  # Forks and crossings spoil a few rings.
         width = float(equivalents[sixth:-sixth].mean())
-        return Calibre(width, float((widths > _THINNEST).sum(1).mean()), float(equivalents.std()) / (width + 1e-9))
+        vessels = ((widths > _THINNEST) & (probabilities > 0.5)).sum(1).clip(max=6)
+        return Calibre(width, float(vessels.mean()), float(equivalents.std()) / (width + 1e-9))
 
-    def six_widest(self, kind: int) -> np.ndarray:
-        """Return the six greatest widths on each measured ring, in disc radii.
+    def crossings(self, kind: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the vessels' widths in disc radii, and their probabilities of being of `kind`, in a row for each ring.
 
         A width is the length of ring that a vessel covers, times the cosine of its angle to the radius.
         """
-        cover = self.coverage * np.clip(0.5 + 2 * kind * self.artery_score, 0, 1)
+        probability = (1 + kind * self.artery_score) / 2
+        cover = self.coverage * probability
         smooth = cv2.GaussianBlur(np.pad(cover, ((0, 0), (6, 6)), "wrap"), (0, 0), 1.5)[:, 6:-6]
         outward = np.gradient(smooth, _RADII[1] - _RADII[0], axis=0)[_MEASURED]
-        cover, smooth, step = cover[_MEASURED], smooth[_MEASURED], _RADII[_MEASURED, None] * _ANGLES[1]
+        smooth, step = smooth[_MEASURED], _RADII[_MEASURED, None] * _ANGLES[1]
+        covered = (cover * (self.coverage > _FAINTEST))[_MEASURED] * step
         before, after = np.roll(smooth, 1, 1), np.roll(smooth, -1, 1)
 
         # Vessels are numbered from one dip to the next. The last of a ring runs on into its first.
@@ -95,12 +100,12 @@ class Rings:
         number[number == number[:, -1:]] = 0
         slots = max(number.max() + 1, 6)
         number += slots * np.arange(len(number))[:, None]
-        length, round_ring, along_radius = (
-            np.bincount(number.ravel(), values.ravel(), slots * len(number)).reshape(-1, slots)
-            for values in (cover * (cover > _FAINTEST) * step, ((after - before) / (2 * step)) ** 2, outward**2)
+        terms = covered, covered * probability[_MEASURED], ((after - before) / (2 * step)) ** 2, outward**2
+        length, sure_length, round_ring, along_radius = (
+            np.bincount(number.ravel(), term.ravel(), slots * len(number)).reshape(-1, slots) + 1e-12 for term in terms
         )
-        cosine = np.sqrt(round_ring / (round_ring + along_radius + 1e-9))
-        return np.sort(length * cosine * np.interp(cosine, _SHALLOW, (0, 1)))[:, -6:]
+        probabilities, cosine = sure_length / length, np.sqrt(round_ring / (round_ring + along_radius))
+        return length / probabilities * cosine * np.interp(cosine, _SHALLOW, (0, 1)), probabilities
 
 
 def ring_points(disc: Disc, every: int = 1) -> tuple[np.ndarray, np.ndarray]:

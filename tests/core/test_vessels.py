@@ -85,6 +85,22 @@ def test_an_artery_that_runs_against_a_vein_is_not_measured_with_it(spokes):
     assert found["vein_calibre"] == pytest.approx(true_calibre([9, 9, 8, 8, 8, 8], 0.95), rel=0.03)
 
 
+@pytest.mark.parametrize("score", [-0.6, 0, 0.3])
+def test_a_vessel_of_doubtful_kind_counts_for_each_kind_by_its_probability(spokes, score):
+    doubtful = (columns > DISC.x + 70) & (rows >= 380) & (rows < 392)
+    maps = maps_of(spokes[0] | doubtful, spokes[1])
+    calibres = replace(maps, artery_score=np.where(doubtful, np.float32(score), maps.artery_score)).calibres
+    as_artery, as_vein = 12 * np.sqrt([(1 + score) / 2, (1 - score) / 2])
+    assert [calibre.width * DISC.radius for calibre in calibres.values()] == pytest.approx(
+        [true_calibre([as_artery, *[5] * 6], 0.88), true_calibre([as_vein, *[8] * 6], 0.95)], rel=0.02
+    )
+
+
+def test_likely_veins_do_not_make_up_for_missing_arteries(spokes):
+    maps = maps_of(spokes[0] & (rows < DISC.y), spokes[1])
+    assert "too few vessels for artery_calibre" in replace(maps, artery_score=0.7 * maps.artery_score).measure()[1]
+
+
 def test_a_vessel_keeps_its_kind_through_a_crossing_and_one_that_cannot_be_told_has_none():
     level, upright, alone = abs(rows - 100) < 3, (abs(columns - 200) < 3) & (abs(rows - 100) < 40), abs(rows - 700) < 3
     maps = maps_of(level | alone, upright)

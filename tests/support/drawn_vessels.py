@@ -2,12 +2,14 @@
 
 import numpy as np
 from PIL import Image, ImageFilter
+from scipy.ndimage import binary_dilation
 from scipy.spatial import KDTree
 
 from odcore.vessels.measures import VesselMaps
 from odcore.vessels.view import Disc
 
 SIDE, DISC = 768, Disc(383.2, 384.6, 59.0)
+_SQUARE = np.ones((3, 3), bool)
 _ALONG = np.linspace(1.0, 5.9, 3000)
 
 
@@ -33,7 +35,9 @@ def drawn(arteries, veins, turn, path):
 def maps_of(arteries, veins, disc=DISC, inside=None):
     """The measuring code, given masks in place of the network's maps."""
     inside = np.full(arteries.shape, 255, np.uint8) if inside is None else inside
-    artery_score = arteries.astype(np.float32) - veins
+    # As the network's does, the score holds past a vessel's edge. Falling to 0 there, it would say doubt of the kind.
+    beside = binary_dilation(arteries, _SQUARE).astype(np.float32) - binary_dilation(veins, _SQUARE)
+    artery_score = np.where(arteries | veins, arteries.astype(np.float32) - veins, beside)
     return VesselMaps(((arteries | veins) & (inside > 0)).astype(np.float32), artery_score, inside, disc)
 
 
