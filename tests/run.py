@@ -20,4 +20,5 @@ if __name__ == "__main__":
     subprocess.run([PYTHON, *install], cwd=ROOT, check=True)
     # Hundreds of processes import the source, and where bytecode is not kept each would compile it again.
     subprocess.run([PYTHON, "-m", "compileall", "-q", ROOT / "odcore", *ROOT.glob("build/__editable__*")], check=True)
-    sys.exit(subprocess.run([PYTHON, "-m", "pytest", "--numprocesses=2", *arguments], cwd=ROOT).returncode)
+    # Many tests wait on a schedule or a time limit, so it takes three processes to keep two cores busy.
+    sys.exit(subprocess.run([PYTHON, "-m", "pytest", "--numprocesses=3", *arguments], cwd=ROOT).returncode)
