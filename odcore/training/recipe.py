@@ -50,22 +50,22 @@ class NetworkSettings(_Table):
     """The seed and the rounds with which a network is trained."""
 
     seed: NonNegativeInt
-    rounds: list[RoundSettings] = pydantic.Field(min_length=1)
+    rounds: Sequence[RoundSettings] = pydantic.Field(min_length=1)
 
 
 class VesselRoundSettings(RoundSettings):
     """A round of the vessel network, whose loss and patches can be set too. `Round` describes each key."""
 
-    loss: dict[Literal["kind_weight", "kind_agreement"], PositiveFloat] = {}
+    loss: dict[Literal["kind_weight", "kind_agreement", "touching_weight"], PositiveFloat] = {}
     unmasked: NonNegativeInt | None = None
     small_jpegs: float | None = pydantic.Field(None, ge=0, le=1)
+    touching: float | None = pydantic.Field(None, ge=0, le=0.8)
 
 
-class VesselSettings(_Table):
-    """The seed and the rounds with which the vessel network is trained."""
+class VesselSettings(NetworkSettings):
+    """The settings of the vessel network, whose rounds have more keys."""
 
-    seed: NonNegativeInt
-    rounds: list[VesselRoundSettings] = pydantic.Field(min_length=1)
+    rounds: Sequence[VesselRoundSettings] = pydantic.Field(min_length=1)
 
 
 class FitSettings(_Table):

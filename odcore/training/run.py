@@ -34,6 +34,8 @@ class Round(NamedTuple):
     """How many photographs without masks the vessel network labels for itself. Each takes 3 MB of memory."""
     small_jpegs: float = 0
     """The share of the vessel network's patches that are reduced and saved as JPEG."""
+    touching: float = 0
+    """The share of its patches in which a wide artery is laid against a wide vein, as the two often leave the disc."""
 
 
 @dataclass

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 from scipy.interpolate import CubicSpline
+from scipy.ndimage import distance_transform_edt
 from scipy.stats import spearmanr
 from skimage.morphology import skeletonize
 from skimage.transform import rescale
@@ -99,11 +100,14 @@ def kinds():
         y, x = np.nonzero((skeletonize(arteries) | skeletonize(veins)) & (arteries ^ veins))
         zone = np.abs(_disc(file).radii_to(np.column_stack([x, y])) - 2.5) <= 0.5
         found = [_found(file, kind)[y, x].astype(int) for kind in VESSELS.masks]
-        said.append(np.column_stack([found[0], found[1] - found[2], np.where(arteries[y, x], 1, -1)])[zone])
-    marked, kind, truth = np.concatenate(said).T
+        touches = distance_transform_edt(~veins)[y, x] < 0.08 * _disc(file).radius
+        columns = found[0], found[1] - found[2], np.where(arteries[y, x], 1, -1), touches & arteries[y, x]
+        said.append(np.column_stack(columns)[zone])
+    marked, kind, truth, beside_vein = np.concatenate(said).T
     show("hrf-av, experts' centrelines at 2 to 3 radii: given a kind", np.mean(kind != 0), target="at least 0.85")
     show("  of those in the vessel mask", np.mean(kind[marked > 0] != 0))
     show("  right, of those given one", np.mean((kind == truth)[kind != 0]), target="at least 0.95")
+    show("    of arteries within 0.08 radii of a vein", np.mean((kind == truth)[(kind != 0) & (beside_vein > 0)]))
 
 
 def against_experts():

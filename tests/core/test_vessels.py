@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter, ImageOps
+from scipy.ndimage import binary_dilation, binary_opening
 from skimage import data
 
 from odcore import load_model, locate
@@ -17,7 +18,7 @@ from odcore.labels.metrics import dice
 from odcore.training.run import Round, TrainingRun
 from odcore.training.vessels.pseudo_labels import pseudo_label_vessels
 from odcore.training.vessels.trainer import prepare_sample, train_vessels
-from odcore.training.vessels.views import VesselSample
+from odcore.training.vessels.views import VesselSample, vessel_batch
 from odcore.training.vessels.widths import normalise_widths
 from odcore.vessels.errors import TERMS
 from odcore.vessels.masks import vessel_mask
@@ -248,6 +249,20 @@ def test_colour_alone_labels_the_darker_vessels_veins():
     pixels[arteries], pixels[veins] = (170, 75, 45), (150, 70, 45)
     kinds = pseudo_label_vessels(VesselSample(pixels, DISC, (arteries | veins) * np.uint8(255)), None).kinds
     assert min(kinds[arteries].mean(), -kinds[veins].mean()) > 0.7
+
+
+def test_training_lays_wide_arteries_against_wide_veins_among_many_fine_ones():
+    arteries, veins = drawn(*[[7] + [2] * 11] * 2, 0.1, STRAIGHT)
+    pixels = np.full((SIDE, SIDE, 3), (180, 100, 50), np.uint8)
+    sample = VesselSample(pixels, DISC, (arteries | veins) * np.uint8(255), arteries.astype(np.int8) - veins)
+
+    def patches_with_such_a_pair(touching):
+        round_, rng = Round(1, 1, 1, touching=touching), np.random.default_rng(0)
+        maps = [view["kinds"] for _ in range(6) for view in vessel_batch([sample], round_, rng)]
+        near = [[binary_dilation(binary_opening(k * m > 0.5, np.ones((2, 2)))) for k in (1, -1)] for m in maps]
+        return sum((artery & vein).sum() > 15 for artery, vein in near)
+
+    assert patches_with_such_a_pair(0) <= 3 < 12 <= patches_with_such_a_pair(0.8)
 
 
 def test_training_tunes_the_network_on_a_users_masks(picture, row, tmp_path):

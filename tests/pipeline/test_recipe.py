@@ -125,7 +125,10 @@ def test_the_shipped_recipe_built_all_the_shipped_model_but_the_vessels_parts():
 
 
 def _random_batch(shapes, rng):
-    return [{name: rng.random(shape, np.float32) for name, shape in shapes.items()} for _ in range(2)]
+    def values(name):
+        return rng.uniform(-1 if name == "kinds" else 0, 1, shapes[name]).astype(np.float32)
+
+    return [{name: values(name) for name in shapes} for _ in range(2)]
 
 
 def _weights_as_bytes(network):
@@ -165,7 +168,7 @@ def test_an_interrupted_network_goes_on_to_the_same_weights(network, tmp_path, m
     assert train(None).graph == resumed.graph
 
 
-@pytest.mark.parametrize("weight", ["kind_weight", "kind_agreement"])
+@pytest.mark.parametrize("weight", ["kind_weight", "kind_agreement", "touching_weight"])
 def test_a_rounds_weights_of_the_loss_change_its_digest_and_what_is_learnt(weight, recipe, monkeypatch):
     loop = pytest.importorskip("odcore.training.loop")
     from odcore.training.vessels.network import VesselNetwork

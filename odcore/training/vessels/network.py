@@ -50,6 +50,7 @@ class VesselNetwork(Trainable):
         kinds: Tensor,
         kind_weight: float = 0.6,
         kind_agreement: float = 1.5,
+        touching_weight: float = 1,
     ) -> Tensor:
         """Return the loss of the masks, and of disagreement between each view and its turned and shifted retake."""
         shift = torch.randint(-3, 5, (2,))
@@ -72,7 +73,9 @@ class VesselNetwork(Trainable):
         # A poor picture must not make vessels wider or finer, even by less than a pixel.
         area, retaken_area = (functional.avg_pool2d(each, 16) for each in (degraded, retaken))
         disagreement += 2 * ((area - retaken_area) ** 2 / (retaken_area + 0.03)).mean()
-        of_kinds = kind_weight * _mean(kind_loss, kinds.abs()) + kind_agreement * kind_disagreement
+        touching = (functional.max_pool2d(-kinds, 5, 1, 2) > 0.5) & (functional.max_pool2d(kinds, 5, 1, 2) > 0.5)
+        labelled = kinds.abs() * torch.where(touching, touching_weight, 1)
+        of_kinds = kind_weight * _mean(kind_loss, labelled) + kind_agreement * kind_disagreement
         return vessel_loss + 1.5 * disagreement + of_kinds
 
     def schedulers(self, steps: int, learning_rate: float) -> list[LRScheduler]:

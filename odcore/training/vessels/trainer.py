@@ -69,8 +69,7 @@ def _train_round(samples: Sequence[VesselSample], network: Network | None, round
     if finished := finished_network(VesselNetwork, round_, run):  # It saves labelling the samples.
         return finished
     labelled = [done for sample in samples if (done := pseudo_label_vessels(sample, network))]
-    draw_batch = partial(vessel_batch, labelled, small_jpegs=round_.small_jpegs)
-    return train_network(VesselNetwork, network, draw_batch, round_, run)
+    return train_network(VesselNetwork, network, partial(vessel_batch, labelled, round_), round_, run)
 
 
 def train_calibre_error(run: TrainingRun) -> None:

@@ -10,11 +10,15 @@ from odcore.geometry.field import TYPICAL_RADIUS, apply_mask, field_mask, halved
 from odcore.training.augmentation.camera import add_haze, compress, equalise, simulate_camera
 from odcore.training.augmentation.canvas import Canvas, ramp
 from odcore.training.augmentation.disease import add_disease
+from odcore.training.run import Round
 from odcore.vessels.network import ARTERY, VEIN
 from odcore.vessels.view import VIEW_SIZE, ZOOM, Disc, normalise_contrast
 
 _SIDE = 224
 _SIZE = _SIDE, _SIDE
+_NEAR = 0.2
+"""The share of patches in which any artery is laid near any vein."""
+_AROUND = np.array([[-2, 2, 0, 0], [0, 0, -2, 2]])[..., None]
 _ROUND = (np.hypot(*np.indices((21, 21)) - 10) <= 10).astype(np.uint8)
 
 
@@ -40,27 +44,15 @@ class _Patch:
 
 
 def vessel_batch(
-    samples: Sequence[VesselSample], rng: np.random.Generator, small_jpegs: float = 0
+    samples: Sequence[VesselSample], round_: Round, rng: np.random.Generator
 ) -> list[Mapping[str, np.ndarray]]:
-    """Draw three patches with people's masks, and two with the network's own where there are any.
-
-    `small_jpegs` is the chance that a patch looks as it would in a photograph that was reduced and saved again.
-    """
+    """Draw three patches with people's masks, and two with the network's own where there are any."""
     drawn, own = ([sample for sample in samples if sample.model_labelled == by_model] for by_model in (False, True))
-    return [_draw_view(pool[rng.integers(len(pool))], rng, small_jpegs) for pool in [drawn] * 3 + [own or drawn] * 2]
+    return [_draw_view(pool[rng.integers(len(pool))], round_, rng) for pool in [drawn] * 3 + [own or drawn] * 2]
 
 
-def _draw_view(sample: VesselSample, rng: np.random.Generator, small_jpegs: float) -> dict[str, np.ndarray]:
-    zoom, heading = np.exp(rng.uniform(-0.2, 0.35)), rng.uniform(0, 180)
-    middle = _SIDE / 2 + rng.uniform(-30, 30, 2)
-    kind = rng.choice([ARTERY, VEIN]) if sample.kinds is not None and rng.random() < 0.2 else 0
-    cut = _cut(sample, kind, middle, heading, zoom, rng)
-    if kind:
-        beside = middle + rng.uniform(-9, 9) * np.array([-np.sin(np.radians(heading)), np.cos(np.radians(heading))])
-        _lay_over(cut, _cut(sample, -kind, beside, heading + rng.normal(0, 8), zoom, rng), -kind)
-    if rng.random() < 0.5:
-        cut = _Patch(*(cv2.flip(layer, 1) for layer in vars(cut).values()))
-
+def _draw_view(sample: VesselSample, round_: Round, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    cut = _patch(sample, round_.touching, rng)
     inside = cv2.erode(field_mask(cut.pixels), np.ones((5, 5), np.uint8))
     vessels = cv2.copyTo(cut.vessels, inside)
     # Fine vessels are most of the length and little of the area, so they count for more.
@@ -69,21 +61,43 @@ def _draw_view(sample: VesselSample, rng: np.random.Generator, small_jpegs: floa
     ground = np.empty_like(cut.pixels)
     ground[:] = cv2.mean(cut.pixels, inside)[:3]
     filled = cv2.copyTo(cut.pixels, inside, ground)
-    looks = _augment(filled, rng, small_jpegs), _retake(filled, rng)
+    looks = _augment(filled, rng, round_.small_jpegs), _retake(filled, rng)
     view, retake = (normalise_contrast(apply_mask(look, inside)) for look in looks)
     targets = {"vessels": vessels, "weights": weights, "kinds": halved(cut.kinds * vessels)}
     return {"views": view, "retakes": retake} | targets
 
 
+def _patch(sample: VesselSample, touching: float, rng: np.random.Generator) -> _Patch:
+    """Cut a patch. A fifth get an artery laid near a vein, and a further share get two wide ones `touching`."""
+    zoom, heading = np.exp(rng.uniform(-0.2, 0.35)), rng.uniform(0, 180)
+    middle, draw = _SIDE / 2 + rng.uniform(-30, 30, 2), 1 if sample.kinds is None else rng.random()
+    kind, wide = rng.choice([ARTERY, VEIN]) if draw < _NEAR + touching else 0, _NEAR <= draw < _NEAR + touching
+    cut = _cut(sample, kind, wide, middle, heading, zoom, rng)
+    if kind:
+        apart, angle = (rng.choice([-zoom, zoom]) * rng.uniform(3, 7), 3) if wide else (rng.uniform(-9, 9), 8)
+        beside = middle + apart * np.array([-np.sin(np.radians(heading)), np.cos(np.radians(heading))])
+        _lay_over(cut, _cut(sample, -kind, wide, beside, heading + rng.normal(0, angle), zoom, rng), -kind)
+    return _Patch(*(cv2.flip(layer, 1) for layer in vars(cut).values())) if rng.random() < 0.5 else cut
+
+
 def _cut(
-    sample: VesselSample, kind: int, middle: np.ndarray, heading: float, zoom: float, rng: np.random.Generator
+    sample: VesselSample,
+    kind: int,
+    wide: bool,
+    middle: np.ndarray,
+    heading: float,
+    zoom: float,
+    rng: np.random.Generator,
 ) -> _Patch:
     """Cut a patch with a vessel of this `kind`, or of any, passing through `middle` at `heading` degrees."""
     assert sample.vessels is not None
     share = sample.vessels
     kinds = np.zeros(share.shape, np.int8) if sample.kinds is None else sample.kinds
-    columns, rows = places = rng.integers(40, VIEW_SIZE - 40, (2, 200))
-    x, y = places[:, ((share[rows, columns] > 127) & (kinds[rows, columns] * kind == abs(kind))).argmax()].tolist()
+    columns, rows = places = rng.integers(40, VIEW_SIZE - 40, (2, 1000 if wide else 200))
+    suits = (share[rows, columns] > 127) & (kinds[rows, columns] * kind == abs(kind))
+    if wide:  # Prefer the middle of a vessel that is 4 px across.
+        suits = suits * share[rows + _AROUND[0], columns + _AROUND[1]].min(0).clip(1, 127)
+    x, y = places[:, suits.argmax()].tolist()
     moments = cv2.moments(share[y - 10 : y + 11, x - 10 : x + 11] * _ROUND)
     course = np.degrees(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
     turn = cv2.getRotationMatrix2D((x, y), course - heading + rng.choice([0, 180]), zoom)
