@@ -19,6 +19,7 @@ _SIZE = _SIDE, _SIDE
 _NEAR = 0.2
 """The share of patches in which any artery is laid near any vein."""
 _AROUND = np.array([[-2, 2, 0, 0], [0, 0, -2, 2]])[..., None]
+"""The offsets in rows and in columns of four pixels round a point."""
 _ROUND = (np.hypot(*np.indices((21, 21)) - 10) <= 10).astype(np.uint8)
 
 
@@ -70,8 +71,10 @@ def _draw_view(sample: VesselSample, round_: Round, rng: np.random.Generator) ->
 def _patch(sample: VesselSample, touching: float, rng: np.random.Generator) -> _Patch:
     """Cut a patch. A fifth get an artery laid near a vein, and a further share get two wide ones `touching`."""
     zoom, heading = np.exp(rng.uniform(-0.2, 0.35)), rng.uniform(0, 180)
-    middle, draw = _SIDE / 2 + rng.uniform(-30, 30, 2), 1 if sample.kinds is None else rng.random()
-    kind, wide = rng.choice([ARTERY, VEIN]) if draw < _NEAR + touching else 0, _NEAR <= draw < _NEAR + touching
+    middle = _SIDE / 2 + rng.uniform(-30, 30, 2)
+    kind, wide = 0, False
+    if sample.kinds is not None and (draw := rng.random()) < _NEAR + touching:
+        kind, wide = rng.choice([ARTERY, VEIN]), draw >= _NEAR
     cut = _cut(sample, kind, wide, middle, heading, zoom, rng)
     if kind:
         apart, angle = (rng.choice([-zoom, zoom]) * rng.uniform(3, 7), 3) if wide else (rng.uniform(-9, 9), 8)
