@@ -60,6 +60,7 @@ class VesselRoundSettings(RoundSettings):
     unmasked: NonNegativeInt | None = None
     small_jpegs: float | None = pydantic.Field(None, ge=0, le=1)
     touching: float | None = pydantic.Field(None, ge=0, le=0.8)
+    masks_from: PositiveInt | None = None
 
 
 class VesselSettings(NetworkSettings):
@@ -144,6 +145,8 @@ def read_recipe(file: str | os.PathLike[str]) -> Recipe:
         raise OdscreenError(f"The recipe {file} cannot be read: {error}") from None
     if len(recipe.parts.finder.rounds) != len(recipe.parts.refiner.rounds):
         raise OdscreenError(f"{file}: the finder and the refiner train together, and need as many rounds each.")
+    if any((each.masks_from or 0) > earlier for earlier, each in enumerate(recipe.parts.vessels.rounds)):
+        raise OdscreenError(f"{file}: masks_from must name an earlier round of the vessel network, counted from 1.")
     if nested := [name for name in recipe.sets if Path(name).name != name]:
         raise OdscreenError(f"{file}: a set is named by one folder's name, not by a path such as {nested[0]!r}.")
     return recipe

@@ -36,6 +36,11 @@ class Round(NamedTuple):
     """The share of the vessel network's patches that are reduced and saved as JPEG."""
     touching: float = 0
     """The share of its patches in which a wide artery is laid against a wide vein, as the two often leave the disc."""
+    masks_from: int | None = None
+    """The earlier round, counted from 1, whose network draws the missing masks. By default it is the last one.
+
+    Masks grow wider with each round that learns from the last one's.
+    """
 
 
 @dataclass

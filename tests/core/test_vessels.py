@@ -247,7 +247,7 @@ def test_colour_alone_labels_the_darker_vessels_veins():
     arteries, veins = drawn([6] * 12, [6] * 12, 0.1, STRAIGHT)
     pixels = np.full((SIDE, SIDE, 3), (180, 100, 50), np.uint8)
     pixels[arteries], pixels[veins] = (170, 75, 45), (150, 70, 45)
-    kinds = pseudo_label_vessels(VesselSample(pixels, DISC, (arteries | veins) * np.uint8(255)), None).kinds
+    kinds = pseudo_label_vessels(VesselSample(pixels, DISC, (arteries | veins) * np.uint8(255)), None, None).kinds
     assert min(kinds[arteries].mean(), -kinds[veins].mean()) > 0.7
 
 

@@ -185,16 +185,44 @@ def test_a_rounds_weights_of_the_loss_change_its_digest_and_what_is_learnt(weigh
     assert all(plain != weighted for plain, weighted in zip(*built[1:], strict=True))
 
 
+def _vessel_run(data, recipe, rounds, photographs):
+    """Return a run of these rounds from scratch, in which only the first photograph has a mask."""
+    recipe.write_text(recipe.read_text().replace("{ steps = 25, learning_rate = 0.02 }", rounds))
+    samples = [sample_of(jpeg(number)) for number in range(photographs)]
+    samples[0] = replace(samples[0], masks={"vessels": str(data / "clinic/veins/0_0.png")})
+    run = TrainingRun(samples, None)
+    run.recipe, run.model, run.training, run.validation = read_recipe(recipe), load_model(), samples, []
+    return run
+
+
+@pytest.mark.parametrize(("key", "learnt"), [("", False), (", masks_from = 1", True)])
+def test_a_round_learns_from_the_masks_of_the_round_that_it_names(key, learnt, data, recipe, monkeypatch):
+    loop = pytest.importorskip("odcore.training.loop")
+    from odcore.training.vessels.trainer import train_vessels
+
+    seeing = load_model().networks["vessels"]
+    blind = Mock(side_effect=lambda view: [seeing(view)[0] - 99, seeing(view)[1]])
+    networks, weights = [blind, seeing], []
+
+    def train(kind, network, draw_batch, *_):
+        weights.append(draw_batch(np.random.default_rng(0))[-1]["weights"])
+        if not networks:
+            raise KeyboardInterrupt
+        return networks.pop()
+
+    monkeypatch.setattr(loop, "train_network", train)
+    monkeypatch.setattr("odcore.training.vessels.pseudo_labels._SHARP", 0)  # The drawn photographs are soft.
+    rounds = ", ".join(f"{{ steps = 1, learning_rate = 1{keys} }}" for keys in ("", "", key))
+    with pytest.raises(KeyboardInterrupt):
+        train_vessels(_vessel_run(data, recipe, rounds, 2))
+    assert [each.max() < 1 for each in weights] == [True, True, learnt]  # A network's own masks weigh less.
+
+
 def test_each_round_draws_on_its_own_number_of_unmasked_photographs_and_share_of_small_jpegs(data, recipe, monkeypatch):
     loop = pytest.importorskip("odcore.training.loop")
     from odcore.training.vessels import trainer, views
 
     rounds = "{ steps = 1, learning_rate = 1, unmasked = 1 }, { steps = 1, learning_rate = 1, small_jpegs = 1 }"
-    recipe.write_text(recipe.read_text().replace("{ steps = 25, learning_rate = 0.02 }", rounds))
-    samples = [sample_of(jpeg(number)) for number in range(4)]
-    samples[0] = replace(samples[0], masks={"vessels": str(data / "clinic/veins/0_0.png")})
-    run = TrainingRun(samples, None)
-    run.recipe, run.model, run.training, run.validation = read_recipe(recipe), load_model(), samples, []
     counts, labelled, reduced = [], Mock(wraps=trainer.pseudo_label_vessels), Mock(wraps=views._small_jpeg)
 
     def count(kind, network, draw_batch, *_):
@@ -209,7 +237,7 @@ def test_each_round_draws_on_its_own_number_of_unmasked_photographs_and_share_of
     monkeypatch.setattr(views, "_small_jpeg", reduced)
     monkeypatch.setattr(loop, "train_network", count)
     with pytest.raises(KeyboardInterrupt):
-        trainer.train_vessels(run)
+        trainer.train_vessels(_vessel_run(data, recipe, rounds, 4))
     assert counts == [(2, 0), (4, 5)]
 
 
@@ -219,6 +247,7 @@ def test_each_round_draws_on_its_own_number_of_unmasked_photographs_and_share_of
         ("steps = 10", "stpes = 10", r"parts\.finder\.rounds\.0\.steps: Field required"),
         ("steps = 25", "loss = { kinds = 2 }, steps = 25", r"vessels\.rounds\.0\.loss\.kinds.*'kind_weight'"),
         ("steps = 25", "small_jpegs = 40, steps = 25", r"vessels\.rounds\.0\.small_jpegs.*less than or equal to 1"),
+        ("steps = 25", "masks_from = 1, steps = 25", "masks_from must name an earlier round"),
         ("test =", "tests =", r"sets\.clinic\.tests: Extra"),
         ("[parts]", "[parts", "cannot be read"),
         (

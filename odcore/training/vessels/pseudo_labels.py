@@ -22,11 +22,14 @@ _SUREST = {(0, 2.2): 0.55, (2.2, 4): 0.8, (4, np.inf): 0.93}
 """For each range of widths, the share of its length that is labelled. Fine vessels are the hardest to tell."""
 
 
-def pseudo_label_vessels(sample: VesselSample, network: Network | None) -> VesselSample | None:
-    """Return `sample` with the masks that it lacks filled in, or None if that cannot be done."""
+def pseudo_label_vessels(
+    sample: VesselSample, of_kinds: Network | None, of_masks: Network | None
+) -> VesselSample | None:
+    """Return `sample` with its missing kinds and mask filled in, each by its own network, or None if they cannot be."""
     if sample.kinds is not None:
         return sample
-    share, artery_score = _predict_twice(network, sample.pixels) if network else (None, None)
+    answers = {network: _predict_twice(network, sample.pixels) for network in {of_kinds, of_masks} if network}
+    share, artery_score = answers[of_masks][0] if of_masks else None, answers[of_kinds][1] if of_kinds else None
     if sample.vessels is not None:
         vessels = sample.vessels
     elif share is not None and sample.disc and sharpness(sample.pixels, share, sample.disc) > _SHARP:

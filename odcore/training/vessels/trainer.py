@@ -44,10 +44,11 @@ def train_vessels(run: TrainingRun) -> None:
     rounds = run.rounds(NETWORK, run.steps or min(20 * len(masked), 2000), 3e-4)
     unmasked = [sample for sample in training if not _has_masks(sample)][: max(each.unmasked for each in rounds)]
     samples = [prepare_sample(run, sample) for sample in (*masked, *unmasked)]
-    network = start = run.network(NETWORK)
+    networks = [run.network(NETWORK)]
     for round_ in rounds:
-        network = _train_round(samples[: len(masked) + round_.unmasked], network, round_, run)
+        networks.append(_train_round(samples[: len(masked) + round_.unmasked], networks, round_, run))
 
+    start, *_, network = networks
     assert network
     typical = samples[:: max(len(samples) // _VIEWS_TO_QUANTIZE, 1)]
     network = quantize(network, (normalise_contrast(sample.pixels) for sample in typical))
@@ -62,13 +63,17 @@ def train_vessels(run: TrainingRun) -> None:
     train_calibre_error(run)
 
 
-def _train_round(samples: Sequence[VesselSample], network: Network | None, round_: Round, run: TrainingRun) -> Network:
+def _train_round(
+    samples: Sequence[VesselSample], networks: Sequence[Network | None], round_: Round, run: TrainingRun
+) -> Network:
+    """Train one more round. `networks` holds the one that training started from, and then each round's."""
     from odcore.training.loop import finished_network, train_network
     from odcore.training.vessels.network import VesselNetwork
 
     if finished := finished_network(VesselNetwork, round_, run):  # It saves labelling the samples.
         return finished
-    labelled = [done for sample in samples if (done := pseudo_label_vessels(sample, network))]
+    network, of_masks = networks[-1], networks[round_.masks_from or -1]
+    labelled = [done for sample in samples if (done := pseudo_label_vessels(sample, network, of_masks))]
     return train_network(VesselNetwork, network, partial(vessel_batch, labelled, round_), round_, run)
 
 
