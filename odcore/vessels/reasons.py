@@ -6,7 +6,7 @@ from odcore.stage import Reason
 
 SMALLEST_DISC = 60
 """The least diameter of the disc, in pixels. An artery is then about 3 px wide."""
-LEAST_SHARPNESS = 0.56
+LEAST_SHARPNESS = 0.54
 """A clear photograph has a `sharpness` of about 0.8, and one blurred by half an artery's width about 0.4."""
 LEAST_OF_CALIBRE_ZONE, LEAST_OF_OUTER_ZONE = 0.55, 0.5
 LEAST_OF_AN_ARCADE = 0.65
@@ -47,7 +47,7 @@ class VesselReason(Reason):
     RECOLOURED = DiscReason.RECOLOURED.text, DiscReason.RECOLOURED.rule
     BLURRED = (
         "the vessels round the disc are too blurred",
-        f"Their fine detail has under {LEAST_SHARPNESS} of the contrast of their coarse detail.",
+        f"Their fine detail has under {LEAST_SHARPNESS} of the contrast of their coarse detail, at the usual scale.",
     )
     CALIBRE_ZONE_HIDDEN = (
         "too little of the calibre zone is in view",

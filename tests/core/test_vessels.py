@@ -1,3 +1,4 @@
+from bisect import bisect
 from dataclasses import replace
 from functools import partial
 
@@ -23,7 +24,7 @@ from odcore.training.vessels.widths import normalise_widths
 from odcore.vessels.errors import TERMS
 from odcore.vessels.masks import vessel_mask
 from odcore.vessels.stage import VESSELS
-from tests.support.alterations import OF_SOUND
+from tests.support.alterations import OF_SOUND, cropped
 from tests.support.drawn_vessels import DISC, SIDE, course, drawn, hazed, maps_of, true_calibre, true_tortuosity
 from tests.support.photographs import FUNDUS, encoded, needs_fundus, retina
 from tests.support.rows import assert_explained
@@ -194,6 +195,19 @@ def test_a_frame_that_cuts_off_the_nasal_side_hardly_moves_the_values(picture, r
     given = {name: value for name, value in values(cut).items() if value or name not in may_be_empty}
     assert given == pytest.approx({name: values(row)[name] for name in given}, rel=0.05)
     assert_explained(vars(cut), VESSELS)
+
+
+def test_a_crop_is_declined_at_the_same_blur_as_its_whole_field(picture, row):
+    def most_blur(cut):
+        def is_declined(thousandths):
+            blurred = picture.filter(ImageFilter.GaussianBlur(thousandths / 1000 * row.disc_radius))
+            return locate(cut(blurred, row), measure="vessels").vein_calibre is None
+
+        return bisect(range(10, 42), False, key=is_declined) + 10
+
+    whole = most_blur(lambda blurred, _: blurred)
+    assert 10 < whole < 42
+    assert most_blur(cropped) == pytest.approx(whole, rel=0.1)
 
 
 def test_the_errors_cover_what_haze_changes(picture, row):
