@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, median_filter
 
 from odcore.vessels.view import Disc
 
@@ -12,6 +12,8 @@ POINTS_PER_RADIUS = 32
 """How many points a centreline has along one disc radius."""
 _FULL_WEIGHT_WIDTH = 0.12
 """In a tortuosity a wider vessel has no more weight than this, since it is often two vessels side by side."""
+_TIGHTEST_TURN = 3.5
+"""A stretch whose chord is under this many widths was traced out along one vessel and back along the next."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Centrelines:
 
     @cached_property
     def arc_over_chord(self) -> np.ndarray:
-        """The arc-to-chord ratio of the stretch, one radius long, round each point. It is NaN near a vessel's ends.
+        """The arc-to-chord ratio of the stretch, one radius long, round each point. It is NaN near ends and hairpins.
 
         A whole vessel's arc over chord would count the arcades' sweep, and change with where the vessel is cut.
         """
@@ -70,7 +72,9 @@ class Centrelines:
         along = np.append(0, np.hypot(*np.diff(smooth, axis=0).T).cumsum())
         chords = np.hypot(*(smooth[middle + half] - smooth[middle - half]).T)
         ratios[middle] = (along[middle + half] - along[middle - half]) / chords
-        return ratios
+        hairpins = np.zeros(len(ratios), bool)
+        hairpins[middle] = chords < _TIGHTEST_TURN * self.widths[middle].clip(max=_FULL_WEIGHT_WIDTH)
+        return np.where(maximum_filter1d(hairpins, POINTS_PER_RADIUS + 1), np.nan, ratios)
 
     def tortuosity(self, chosen: np.ndarray) -> tuple[float, float]:
         """Return the typical arc over chord at the `chosen` points, and their length in radii.

@@ -30,7 +30,7 @@ VESSELS = Stage(
     _measure,
     needs=("localize", "quality", "framing"),
     parts=(NETWORK, ERROR),
-    version=8,
+    version=9,
     reasons=tuple(VesselReason),
     masks=("vessels", "arteries", "veins"),
     draw=draw_zones,

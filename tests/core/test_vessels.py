@@ -21,9 +21,11 @@ from odcore.training.vessels.pseudo_labels import pseudo_label_vessels
 from odcore.training.vessels.trainer import prepare_sample, train_vessels
 from odcore.training.vessels.views import VesselSample, vessel_batch
 from odcore.training.vessels.widths import normalise_widths
+from odcore.vessels.centrelines import Centrelines
 from odcore.vessels.errors import TERMS
 from odcore.vessels.masks import vessel_mask
 from odcore.vessels.stage import VESSELS
+from odcore.vessels.view import Disc
 from tests.support.alterations import OF_SOUND, cropped
 from tests.support.drawn_vessels import DISC, SIDE, course, drawn, hazed, maps_of, true_calibre, true_tortuosity
 from tests.support.photographs import FUNDUS, encoded, needs_fundus, retina
@@ -195,6 +197,17 @@ def test_a_frame_that_cuts_off_the_nasal_side_hardly_moves_the_values(picture, r
     given = {name: value for name, value in values(cut).items() if value or name not in may_be_empty}
     assert given == pytest.approx({name: values(row)[name] for name in given}, rel=0.05)
     assert_explained(vars(cut), VESSELS)
+
+
+@pytest.mark.parametrize(("width", "counts"), [(10, False), (2, True)])
+def test_a_tracing_that_runs_back_along_the_next_vessel_is_no_bend(width, counts):
+    out, turn = np.arange(100.0), np.linspace(-np.pi / 2, np.pi / 2, 20)
+    points = np.vstack(
+        [np.c_[out, 0 * out], np.c_[100 + 6 * np.cos(turn), 6 + 6 * np.sin(turn)], np.c_[out[::-1], 0 * out + 12]]
+    )
+    ones = np.ones(len(points), int)
+    lines = Centrelines.from_points(points, width * ones, ones, ones, Disc(0, 0, 50))
+    assert (lines.tortuosity(lines.kinds == 1)[0] > 1.001) == counts
 
 
 def test_a_crop_is_declined_at_the_same_blur_as_its_whole_field(picture, row):
