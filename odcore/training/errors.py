@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import combinations
+from itertools import pairwise
 
 import numpy as np
 
@@ -68,13 +68,16 @@ def fit_weights(pairs: Sequence[tuple[Estimate, Estimate]]) -> dict[str, float]:
 
 
 def _pairs(run: TrainingRun, part: str, estimator: Estimator) -> dict[str, list[tuple[Estimate, Estimate]]]:
-    """Pair each photograph and its poorer copies with the other photographs of its eye and theirs, by column."""
+    """Pair each photograph and its poorer copies with the next photograph of its eye and its copies, by column.
+
+    If all were paired with all, the few eyes with the most visits would decide the fit.
+    """
     eyes, settings = list(_repeated_eyes(run)), run.settings(part)
     rng, count = np.random.default_rng(settings.seed), round(settings.copies / max(sum(map(len, eyes)), 1))
     pairs: dict[str, list[tuple[Estimate, Estimate]]] = defaultdict(list)
     for index in run.progress(part, len(eyes)):
         shots = [_estimates(run, sample, estimator, count, rng) for sample in eyes[index]]
-        for these, those in combinations(shots, 2):
+        for these, those in pairwise(filter(None, shots)):
             for column, estimate in these:
                 pairs[column] += [(estimate, other) for name, other in those if name == column]
     return pairs
