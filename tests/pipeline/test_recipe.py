@@ -118,9 +118,9 @@ def test_a_tiny_recipe_builds_a_working_model_from_nothing_part_by_part(data, re
     assert "failed" not in f"{row['disc_note']} {row['vessels_note']}"
 
 
-def test_the_shipped_recipe_built_all_the_shipped_model_but_the_vessels_parts():
+def test_the_shipped_recipe_built_every_part_of_the_shipped_model():
     recorded = load_model().training["parts"]
-    for parts in (parts for parts in TRAINERS.values() if "vessels" not in parts):
+    for parts in TRAINERS.values():
         assert {recorded[name]["recipe"]["digest"] for name in parts} == {shipped_recipe().digest(parts)}
 
 
@@ -306,3 +306,14 @@ def test_the_shipped_recipe_names_the_real_sets():
     assert len(shipped_recipe().check_sets(FUNDUS / "train")) == 7
     patients = sorted({int(file.name.partition("_")[0]) for file in (FUNDUS / "train/grape/images").iterdir()})
     assert shipped_recipe().sets["grape"].test == list(map(str, patients[1::2]))
+
+
+@needs_fundus
+def test_the_shipped_model_has_seen_only_training_photographs_and_no_test_patient():
+    recipe, record = shipped_recipe(), load_model().training
+    files = [(name, file) for name in recipe.sets for file in (FUNDUS / "train" / name / "images").iterdir()]
+    samples = [replace(sample_of(file.read_bytes()), set=name, path=file.name) for name, file in files]
+    _, test = recipe.split(samples)
+    seen = {*record["fitted_on"], *record["calibrated_on"], *record["measures_fitted_on"]}
+    assert len(test) == 67
+    assert set() < seen <= {sample.key for sample in samples} - test
