@@ -5,14 +5,14 @@ import numpy as np
 
 from odcore.disc.checks import check_colour
 from odcore.errors import Declined
-from odcore.geometry.field import TYPICAL_RADIUS, field_mask
+from odcore.geometry.field import field_mask
 from odcore.quality.detail import USABLE
 from odcore.stage import Case
 from odcore.vessels.calibre import ring_points
 from odcore.vessels.measures import VesselMaps
 from odcore.vessels.reasons import LEAST_SHARPNESS, SMALLEST_DISC, VesselReason
 from odcore.vessels.segments import interpolate
-from odcore.vessels.view import ZOOM, Disc
+from odcore.vessels.view import TYPICAL_VIEW_RADIUS, Disc
 
 _DARK, _BURNT = 12, 250
 """Retina counts as in view only where its level of green lies between these."""
@@ -37,7 +37,7 @@ def check_sharpness(pixels: np.ndarray, maps: VesselMaps) -> None:
     """Raise `Declined` for blur round the disc, which changes widths even where the whole field's `quality` passes."""
     assert maps.disc
     # An enlarged view gives a crisper mask, beside which the same pixels would pass for blurred.
-    enlargement = maps.disc.radius / (TYPICAL_RADIUS * ZOOM)
+    enlargement = maps.disc.radius / TYPICAL_VIEW_RADIUS
     if sharpness(pixels, maps.coverage, maps.disc) * enlargement ** (1 / 3) < LEAST_SHARPNESS:
         raise Declined(VesselReason.BLURRED)
 

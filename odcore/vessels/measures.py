@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from odcore.errors import Declined
-from odcore.geometry.field import TYPICAL_RADIUS
 from odcore.vessels import reasons
 from odcore.vessels.calibre import Calibre, Rings
 from odcore.vessels.density import Zone
@@ -14,7 +13,7 @@ from odcore.vessels.network import ARTERY, VEIN, artery_score_at, split_touching
 from odcore.vessels.reasons import VesselReason
 from odcore.vessels.segments import find_segments, interpolate
 from odcore.vessels.tree import Tree, build_tree
-from odcore.vessels.view import CALIBRE_ZONE, OUTER_ZONE, ZOOM, Disc
+from odcore.vessels.view import CALIBRE_ZONE, OUTER_ZONE, TYPICAL_VIEW_RADIUS, Disc
 
 VESSEL_KINDS = {"artery": ARTERY, "vein": VEIN}
 
@@ -40,7 +39,7 @@ class VesselMaps:
     @cached_property
     def tree(self) -> Tree:
         """The segments of the skeleton, joined into vessels."""
-        radius = self.disc.radius if self.disc else TYPICAL_RADIUS * ZOOM
+        radius = self.disc.radius if self.disc else TYPICAL_VIEW_RADIUS
         segments = find_segments(split_touching(self.coverage, self.artery_score), _WIDEST_IN_RADII * radius)
         return build_tree(segments, self.disc)
 

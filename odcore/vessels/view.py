@@ -7,7 +7,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-from odcore.geometry.field import FIELD_SIZE, Field, Frame, apply_mask, disc_radius, field_mask, halved, resample_square
+from odcore.geometry.field import (
+    FIELD_SIZE,
+    TYPICAL_RADIUS,
+    Field,
+    Frame,
+    apply_mask,
+    disc_radius,
+    field_mask,
+    halved,
+    resample_square,
+)
 from odcore.networks.views import LOG_LEVELS
 from odcore.stage import Case
 
@@ -15,6 +25,8 @@ NETWORK = "vessels"
 VIEW_SIZE = 768
 """In a 45 degree field a pixel is then about 15 micrometres."""
 ZOOM = VIEW_SIZE / FIELD_SIZE
+TYPICAL_VIEW_RADIUS = TYPICAL_RADIUS * ZOOM
+"""The radius of a typical disc, in pixels of the view."""
 CALIBRE_ZONE, OUTER_ZONE = (2, 3), (1.5, 5)
 """Where vessels are measured, in radii from the disc's centre."""
 

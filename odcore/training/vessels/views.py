@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from odcore.geometry.field import TYPICAL_RADIUS, apply_mask, field_mask, halved
+from odcore.geometry.field import apply_mask, field_mask, halved
 from odcore.training.augmentation.camera import add_haze, compress, equalise, simulate_camera
 from odcore.training.augmentation.canvas import Canvas, ramp
 from odcore.training.augmentation.disease import add_disease
 from odcore.training.run import Round
 from odcore.vessels.network import ARTERY, VEIN
-from odcore.vessels.view import VIEW_SIZE, ZOOM, Disc, normalise_contrast
+from odcore.vessels.view import TYPICAL_VIEW_RADIUS, VIEW_SIZE, Disc, normalise_contrast
 
 _SIDE = 224
 _SIZE = _SIDE, _SIDE
@@ -144,7 +144,7 @@ def _small_jpeg(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _augment(pixels: np.ndarray, rng: np.random.Generator, small_jpegs: float) -> np.ndarray:
-    canvas = Canvas.of(pixels, (-_SIDE, 0), TYPICAL_RADIUS * ZOOM, rng)
+    canvas = Canvas.of(pixels, (-_SIDE, 0), TYPICAL_VIEW_RADIUS, rng)
     if canvas.chance(0.2):
         add_disease(canvas, 0.6)
     if canvas.chance(0.35):
